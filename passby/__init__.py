@@ -1,0 +1,1 @@
+"""Streaming acoustic vehicle detection."""

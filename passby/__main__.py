@@ -1,0 +1,3 @@
+from passby.cli.main import main
+
+main()

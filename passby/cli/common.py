@@ -1,0 +1,63 @@
+"""Options and output that commands share."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+import typer
+
+from passby.progress import Progress, no_progress
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON Lines instead of text.")]
+Channel = Annotated[
+    int | None, typer.Option(min=1, help="Channel to use, from 1. Default: the first that carries a signal.")
+]
+Targets = Annotated[str, typer.Option(help="Target types, separated by commas. Other labels are clutter.")]
+ProfileName = Annotated[
+    str | None,
+    typer.Option(
+        "--profile", help="road, acids, paper or a YAML file. Default: acids for ACIDS data, otherwise road."
+    ),
+]
+Jobs = Annotated[int | None, typer.Option(min=1, help="Cores to use. Default: all.")]
+Scheduler = Annotated[str | None, typer.Option(help="Run on the Dask cluster at this scheduler address.")]
+
+
+def split_list(text: str) -> list[str]:
+    """The names in a comma-separated option."""
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def print_json(value: object) -> None:
+    """One JSON line on standard output."""
+    import msgspec
+
+    print(msgspec.json.encode(value).decode(), flush=True)
+
+
+def printable(text: str) -> str:
+    """Text with its control characters spelled out, so that a name cannot drive the terminal."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """Bars on standard error, when that is a terminal."""
+    if not sys.stderr.isatty():
+        yield no_progress
+        return
+    import rich.console
+    import rich.markup
+    import rich.progress
+
+    console = rich.console.Console(stderr=True)
+    with rich.progress.Progress(console=console, transient=True, redirect_stdout=sys.stdout.isatty()) as bars:
+        tasks: dict[str, rich.progress.TaskID] = {}
+
+        def show(task: str, done: float, total: float) -> None:
+            if task not in tasks:
+                tasks[task] = bars.add_task(rich.markup.escape(printable(task)))
+            bars.update(tasks[task], completed=done, total=total)
+
+        yield show

@@ -1,0 +1,63 @@
+"""The `passby` command."""
+
+import logging
+import os
+import sys
+
+import typer
+
+from passby.cli import (
+    check,
+    classify,
+    console,
+    demo,
+    devices,
+    evaluate,
+    export,
+    keygen,
+    model,
+    replay,
+    run,
+    simulate,
+    subscribe,
+    train,
+)
+from passby.cli.common import printable
+from passby.errors import PassbyError
+
+app = typer.Typer(
+    help="Hear vehicles pass, tell their type, and alert over ZeroMQ. Start with: passby demo",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for module in (demo, train, classify, replay, run, subscribe, evaluate):
+    app.add_typer(module.app)
+app.add_typer(model.app, name="model")
+for module in (console, export, devices, check, simulate, keygen):
+    app.add_typer(module.app)
+
+
+class _OneLine(logging.Handler):
+    """Looks up standard error at each record, because progress bars replace it while they run."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        level = "" if record.levelno == logging.INFO else f"{record.levelname.lower()}: "
+        print(f"passby: {level}{printable(record.getMessage())}", file=sys.stderr, flush=True)
+
+
+def main() -> None:
+    # The matrices are small: BLAS threads would spin, and would make results depend on the core count.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    log = logging.getLogger("passby")
+    log.addHandler(_OneLine())
+    log.setLevel(logging.INFO)
+    try:
+        app(prog_name="passby")
+    except PassbyError as error:
+        log.error("%s", error)
+        sys.exit(1)
+    except OSError as error:
+        log.error("%s", f"{error.filename}: {error.strerror}" if error.filename else error)
+        sys.exit(1)

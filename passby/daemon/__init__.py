@@ -1,0 +1,1 @@
+"""The detector that joins dsp and fusion, and the service around it."""

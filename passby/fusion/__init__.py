@@ -1,0 +1,1 @@
+"""Agents, combiners, event accumulation and the model. Scoring needs numpy alone."""

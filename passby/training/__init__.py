@@ -1,0 +1,1 @@
+"""Labelled data, fitting, evaluation, reports and the simulator."""
