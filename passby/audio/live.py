@@ -1,0 +1,42 @@
+"""What the daemon needs from a source of live audio."""
+
+from typing import NamedTuple, Protocol
+
+from passby.arrays import Samples
+
+
+class Fault(NamedTuple):
+    """Something that is wrong for now: a name for programs and a line for people."""
+
+    name: str
+    detail: str
+
+
+class Block(NamedTuple):
+    """Mono audio as it arrived."""
+
+    samples: Samples
+    rate_hz: float
+    arrived_s: float  # the monotonic clock when its last sample came in
+    after_gap: bool = False  # it does not continue the block before
+
+
+class LiveSource(Protocol):
+    """Audio for a loop that must never wait on it."""
+
+    name: str
+    fault: Fault | None
+    ended: bool
+    real_time: bool  # whether audio that nobody takes is lost, as with a microphone
+
+    def fileno(self) -> int | None:
+        """A descriptor that becomes readable when `read` has something."""
+
+    def read(self) -> list[Block]:
+        """What has arrived. Call it at least once a second, as it also minds the deadlines."""
+
+    def reopen(self) -> None:
+        """Start afresh, where that can help, because the audio is flat."""
+
+    def close(self) -> None:
+        """Release the source."""

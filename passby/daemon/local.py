@@ -1,0 +1,150 @@
+"""The owner's sockets in the state directory: a tap of messages and live audio, and a way to ask for a reload.
+
+They need no keys, as the directory lets nobody else in, and they never touch the network.
+"""
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+import zmq
+
+from passby.arrays import Samples
+from passby.daemon import endpoints
+from passby.daemon.messages import TOPICS, Message, decode, encode, frames
+from passby.daemon.state import StateDir
+from passby.errors import PassbyError
+
+TAP, CONTROL = "tap.sock", "control.sock"
+MAX_QUEUED = 200  # ten seconds of a microphone's blocks
+
+
+class Audio(NamedTuple):
+    """A block at the source's own rate. One that does not start where the last ended follows a gap."""
+
+    samples: Samples
+    rate_hz: float
+    start_s: float
+
+
+class _Sockets:
+    """A ZeroMQ context, and short names for sockets in a directory whose path may be too long for one."""
+
+    def __init__(self, state: StateDir) -> None:
+        self._state = state
+        self._folder = os.open(state.path, os.O_RDONLY)
+        self._context: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
+        self._context.linger = 0
+
+    def path(self, name: str) -> str:
+        path = str(self._state.path / name)
+        fits = path.isascii() and len(path) <= zmq.IPC_PATH_MAX_LEN
+        return path if fits else f"/proc/self/fd/{self._folder}/{name}"
+
+    def open(
+        self, kind: int, name: str, attach: Callable[[zmq.Socket[bytes], str], None]
+    ) -> zmq.Socket[bytes]:
+        sock = self._context.socket(kind)
+        sock.hwm = MAX_QUEUED
+        attach(sock, f"ipc://{self.path(name)}")
+        return sock
+
+    def close(self) -> None:
+        self._context.destroy()
+        os.close(self._folder)
+
+
+class LocalServer:
+    """The daemon's end."""
+
+    def __init__(self, state: StateDir) -> None:
+        self._sockets = _Sockets(state)
+        self._subscriptions: set[bytes] = set()
+        try:
+            self.tap = self._sockets.open(zmq.XPUB, TAP, endpoints.bind)
+            self.tap.xpub_verbose = True
+            self.control = self._sockets.open(zmq.REP, CONTROL, endpoints.bind)
+            for name in (TAP, CONTROL):
+                Path(self._sockets.path(name)).chmod(0o600)
+        except BaseException:
+            self._sockets.close()
+            raise
+
+    def someone_joined(self) -> bool:
+        """Takes one change of subscriptions; call it when `tap` is readable."""
+        change = self.tap.recv()
+        joined = change[:1] == b"\x01"
+        (self._subscriptions.add if joined else self._subscriptions.discard)(change[1:])
+        return joined
+
+    def answer(self, reload: Callable[[], str | None]) -> None:
+        """Takes one request; call it when `control` is readable. `reload` returns its error, if any."""
+        known = self.control.recv_multipart() == [b"reload"]
+        self.control.send(encode({"error": reload() if known else "unknown request"}))
+
+    def send(self, message: Message) -> None:
+        if self._subscriptions:
+            self.tap.send_multipart(frames(message))
+
+    def send_audio(self, audio: Audio) -> None:
+        if any(b"audio".startswith(prefix) for prefix in self._subscriptions):
+            header = encode([float(audio.rate_hz), float(audio.start_s)])
+            self.tap.send_multipart([b"audio", header, audio.samples.astype("<f4").tobytes()])
+
+    def close(self) -> None:
+        self._sockets.close()
+
+
+class Tap:
+    """Listens to the daemon in a state directory, now or whenever it starts. For one thread at a time.
+
+    The daemon sends audio only while a tap that asked for "audio" is open. A slow reader loses items.
+    """
+
+    def __init__(self, state: StateDir, *, topics: Sequence[str] = TOPICS) -> None:
+        self._sockets = _Sockets(state)
+        self._socket = self._sockets.open(zmq.SUB, TAP, endpoints.connect)
+        for topic in topics:
+            self._socket.subscribe(topic)
+
+    def receive(self, *, timeout_s: float) -> Message | Audio | None:
+        """The next item, or None if none comes in time."""
+        if not self._socket.poll(round(timeout_s * 1000)):
+            return None
+        topic, body, *rest = self._socket.recv_multipart()
+        if topic == b"audio":
+            return Audio(np.frombuffer(rest[0], "<f4"), *msgspec.json.decode(body))
+        return decode(body)
+
+    def close(self) -> None:
+        self._sockets.close()
+
+
+def is_running(state: StateDir) -> bool:
+    """Whether a daemon is alive in this state directory."""
+    if not state.path.is_dir():
+        return False
+    sockets = _Sockets(state)
+    try:
+        return endpoints.is_served(sockets.path(CONTROL))
+    finally:
+        sockets.close()
+
+
+def request_reload(state: StateDir, *, timeout_s: float = 20.0) -> None:
+    """Do what SIGHUP does, and wait for it. Raises the daemon's reason if it kept what it had."""
+    if not is_running(state):
+        raise PassbyError(f"no daemon is running in {state.path}")
+    sockets = _Sockets(state)
+    try:
+        control = sockets.open(zmq.REQ, CONTROL, endpoints.connect)
+        control.send(b"reload")
+        if not control.poll(round(timeout_s * 1000)):
+            raise PassbyError(f"the daemon in {state.path} does not answer")
+        if error := msgspec.json.decode(control.recv())["error"]:
+            raise PassbyError(error)
+    finally:
+        sockets.close()
