@@ -1,0 +1,54 @@
+"""WAV, RF64, AIFF and FLAC through libsndfile, which reads them faster than FFmpeg does."""
+
+import os
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import soundfile
+
+from passby.audio.channels import Frames
+from passby.audio.source import DAMAGED, Source, Warn
+
+MAGICS = (b"RIFF", b"RIFX", b"RF64", b"riff", b"FORM", b"fLaC", b"caff", b".snd")
+UNKNOWN_LENGTH = 2**62
+
+
+def open_lossless(path: Path) -> Source | None:
+    """None if libsndfile cannot read the file."""
+    try:
+        with _open(path) as file:
+            if file.frames >= UNKNOWN_LENGTH or not file.seekable():
+                return None
+            return Source(float(file.samplerate), file.channels, file.frames, partial(_read, path))
+    except soundfile.LibsndfileError:
+        return None
+
+
+def _open(path: Path) -> soundfile.SoundFile:
+    # By descriptor, so that the content alone decides the format, whatever the name is.
+    return soundfile.SoundFile(os.open(path, os.O_RDONLY))
+
+
+def _read(path: Path, position: int, block_frames: int, warn: Warn) -> Iterator[Frames]:
+    with _open(path) as file:
+        # numpy turns 16-bit integers into floats six times faster than libsndfile does.
+        dtype = "int16" if file.subtype == "PCM_16" else "float32"
+        try:
+            if position:
+                file.seek(min(position, file.frames))
+            while position < file.frames:
+                block = file.read(block_frames, dtype, always_2d=True)
+                if len(block) < min(block_frames, file.frames - position):
+                    break
+                position += len(block)
+                yield block
+            else:
+                return
+        except soundfile.LibsndfileError:
+            pass
+    # libsndfile gives up at the first bad frame; FFmpeg finds the next good one.
+    from passby.audio.compressed import open_compressed
+
+    warn(DAMAGED)
+    yield from open_compressed(path).read(position, block_frames, warn)

@@ -1,0 +1,108 @@
+"""Raw PCM from a pipe, as `arecord` or `ffmpeg` write it."""
+
+import functools
+import io
+import logging
+import struct
+from collections.abc import Iterator
+from typing import BinaryIO, cast
+
+import numpy as np
+
+from passby.arrays import Samples
+from passby.audio.channels import ChannelPicker, Frames, mono_blocks
+from passby.audio.recording import Recording
+from passby.audio.source import Warn, block_frames
+from passby.errors import PassbyError
+
+log = logging.getLogger(__name__)
+
+# FFmpeg's names, with the bytes in a sample and the type that holds it.
+SAMPLE_FORMATS = {
+    "u8": (1, "u1"),
+    "s16le": (2, "<i2"),
+    "s16be": (2, ">i2"),
+    "s24le": (3, "<i4"),
+    "s32le": (4, "<i4"),
+    "f32le": (4, "<f4"),
+    "f64le": (8, "<f8"),
+}
+ALSA_NAMES = {
+    "s16_le": "s16le",
+    "s16_be": "s16be",
+    "s24_3le": "s24le",
+    "s32_le": "s32le",
+    "float_le": "f32le",
+    "float64_le": "f64le",
+}
+MAX_WAV_HEADER_BYTES = 65536
+
+
+def open_pcm(
+    stream: BinaryIO,
+    *,
+    rate_hz: float,
+    channels: int = 1,
+    sample_format: str = "s16le",
+    channel: int | None = None,
+    name: str = "stdin",
+) -> Recording:
+    """Interleaved samples from `stream`, which can be read once. Each block is whatever has arrived."""
+    key = ALSA_NAMES.get(sample_format.lower(), sample_format.lower())
+    if key not in SAMPLE_FORMATS:
+        raise PassbyError(f"unknown sample format '{sample_format}'; use one of {', '.join(SAMPLE_FORMATS)}")
+    width, dtype = SAMPLE_FORMATS[key]
+    frame_bytes = width * channels
+    block_bytes = block_frames(rate_hz, channels, name=name) * frame_bytes
+    picker = ChannelPicker(channels, channel, name=name)
+    reader = (
+        stream if isinstance(stream, io.BufferedIOBase) else io.BufferedReader(cast(io.RawIOBase, stream))
+    )
+    warn: Warn = functools.cache(lambda problem: log.warning("%s %s", name, problem))
+
+    def frames() -> Iterator[Frames]:
+        pending = reader.read(4)
+        if pending == b"RIFF":
+            _skip_wav_header(reader, (round(rate_hz), channels, 8 * width), name)
+            pending = b""
+        while True:
+            arrived = reader.read1(block_bytes)
+            pending += arrived
+            whole = len(pending) - len(pending) % frame_bytes
+            yield _unpack(memoryview(pending)[:whole], width, dtype).reshape(-1, channels)
+            pending = pending[whole:]
+            if not arrived:
+                break
+        if pending:
+            warn("ended in the middle of a frame; check the sample format and the channel count")
+
+    def blocks() -> Iterator[Samples]:
+        return mono_blocks(frames(), picker, name=name, warn=warn)
+
+    return Recording(name, float(rate_hz), None, None, blocks)
+
+
+def _unpack(data: memoryview, width: int, dtype: str) -> Frames:
+    if width != 3:
+        return np.frombuffer(data, dtype).copy()  # callers may write to their blocks
+    padded = np.zeros((len(data) // 3, 4), np.uint8)
+    padded[:, 1:] = np.frombuffer(data, np.uint8).reshape(-1, 3)
+    return padded.view(dtype)
+
+
+def _skip_wav_header(stream: io.BufferedIOBase, expected: tuple[int, int, int], name: str) -> None:
+    """`arecord` sends a WAV header unless told not to. It must agree with the stated rate, channels and bits."""
+    stream.read(8)
+    left = MAX_WAV_HEADER_BYTES
+    while len(start := stream.read(8)) == 8 and start[:4] != b"data":
+        length = int.from_bytes(start[4:], "little")
+        if (left := left - 8 - length) < 0:
+            raise PassbyError(f"{name}: starts with a damaged WAV header; send raw PCM")
+        content = stream.read(length + length % 2)
+        if start[:4] == b"fmt " and len(content) >= 16:
+            channels, rate_hz, bits = struct.unpack_from("<2xHI6xH", content)
+            if (rate_hz, channels, bits) != expected:
+                raise PassbyError(
+                    f"{name}: its WAV header says {rate_hz} Hz, {channels} channel(s) and {bits} bits; "
+                    "state the same rate, channel count and sample format"
+                )

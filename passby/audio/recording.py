@@ -1,0 +1,168 @@
+"""Recordings on disk as streams of mono blocks."""
+
+import logging
+import math
+import os
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import islice
+from pathlib import Path
+
+from passby.arrays import Samples
+from passby.audio import acids, lossless
+from passby.audio.channels import ChannelPicker, Frames, mono_blocks
+from passby.audio.headers import Header, read_header
+from passby.audio.source import CUT_OFF, DAMAGED, Source, block_frames
+from passby.errors import PassbyError
+
+log = logging.getLogger(__name__)
+
+SUFFIXES = frozenset(
+    ".3gp .aac .aif .aifc .aiff .amr .au .bwf .caf .flac .m4a .mat .mka .mov .mp3 .mp4 .oga .ogg .opus "
+    ".rf64 .w64 .wav .wave .webm .wma .wv".split()
+)
+SURVEY_EXCERPTS, SURVEY_FRAMES = 8, 8192
+
+
+@dataclass(frozen=True)
+class Recording:
+    """`blocks()` yields finite mono float32 blocks of full scale 1.0; a file can be read again and again.
+
+    It raises `PassbyError` at its end if there was no signal at all, and logs one warning for damage.
+    """
+
+    name: str
+    rate_hz: float
+    start_time: datetime | None  # of the first sample, in UTC
+    duration_s: float | None  # as the header states it; a damaged file may hold less
+    blocks: Callable[[], Iterator[Samples]]
+
+
+def open_recording(
+    path: Path, *, channel: int | None = None, start_s: float = 0, end_s: float | None = None
+) -> Recording:
+    """A sound file or an ACIDS file, or its part from `start_s` to `end_s`.
+
+    `channel` counts from 1; by default it is the first that carries a signal.
+    """
+    name = str(path)
+    header, source = _open(path)
+    size = block_frames(source.rate_hz, source.channels, name=name)
+    first, count = _span(source, start_s, end_s, name)
+    ChannelPicker(source.channels, channel, name=name)  # refuse a wrong channel now, not at the first read
+    known = None if source.frames is None else min(count or source.frames, source.frames - first)
+    warned = False
+
+    def blocks() -> Iterator[Samples]:
+        nonlocal warned
+        problems = [CUT_OFF] if (header.cut_off or header.unclosed) and count is None else []
+
+        def warn(problem: str) -> None:
+            if problem not in problems:
+                problems.append(problem)
+
+        picker = ChannelPicker(source.channels, channel, name=name)
+        if picker.automatic and known and known > size:
+            _survey(source, picker, first, known)
+        frames = source.read(first, min(size, count or size), warn)
+        yield from mono_blocks(_take(frames, count), picker, name=name, warn=warn)
+        if CUT_OFF in problems and DAMAGED in problems:  # a cut leaves a broken last frame
+            problems.remove(DAMAGED)
+        if problems and not warned:
+            warned = True
+            log.warning("%s %s", name, "; it ".join(problems))
+
+    start_time = header.start_time and header.start_time + timedelta(seconds=start_s)
+    return Recording(name, source.rate_hz, start_time, known and known / source.rate_hz, blocks)
+
+
+def find_recordings(paths: Iterable[Path]) -> list[Path]:
+    """Each path, with a folder replaced by the recordings under it, in order of name.
+
+    A missing file or a folder with no recordings stays in the list: opening it gives its error, and the rest
+    of a batch goes on.
+    """
+    return [found for path in paths for found in (path.is_dir() and recordings_under(path)) or [path]]
+
+
+def recordings_under(folder: Path) -> list[Path]:
+    """By suffix, at any depth, leaving out hidden files and the seismic half of ACIDS."""
+    found, visited = [], set()
+    for parent, folders, names in os.walk(folder, followlinks=True, onerror=_raise):
+        visited.add(Path(parent).resolve())
+        folders[:] = [
+            n for n in sorted(folders) if is_visible(n) and Path(parent, n).resolve() not in visited
+        ]
+        found += [Path(parent, name) for name in names if _is_recording(Path(name))]
+    return sorted(found)
+
+
+def is_visible(name: str) -> bool:
+    """False for what operating systems leave in folders and on memory cards."""
+    return not name.startswith((".", "$")) and name not in (
+        "__MACOSX",
+        "System Volume Information",
+        "lost+found",
+    )
+
+
+def _is_recording(path: Path) -> bool:
+    parts = acids.parse_name(path)
+    return is_visible(path.name) and path.suffix.lower() in SUFFIXES and not (parts and parts.seismic)
+
+
+def _raise(error: OSError) -> None:
+    raise PassbyError(f"{error.filename}: {error.strerror}") from error
+
+
+def _open(path: Path) -> tuple[Header, Source]:
+    try:
+        size = path.stat().st_size
+        if path.is_dir():
+            raise PassbyError(f"{path}: a folder with no recordings in it")
+        if not path.is_file():
+            raise PassbyError(f"{path}: not a regular file; send a stream as raw PCM on standard input")
+        if size == 0:
+            raise PassbyError(f"{path}: empty: the file has no bytes")
+        header = read_header(path)
+        is_lossless = header.magic in lossless.MAGICS
+        if header.magic == b"MATL" or (path.suffix.lower() == ".mat" and not is_lossless):
+            return header, acids.open_acids(path)
+        if is_lossless and not header.unclosed and (source := lossless.open_lossless(path)):
+            return header, source
+        from passby.audio.compressed import open_compressed  # FFmpeg is slow to load
+
+        source = open_compressed(path, ignore_length=header.unclosed)
+        header.unclosed |= is_lossless and source.frames is None
+        return header, source
+    except OSError as error:
+        raise PassbyError(f"{path}: {error.strerror}") from error
+
+
+def _span(source: Source, start_s: float, end_s: float | None, name: str) -> tuple[int, int | None]:
+    """The first frame, and how many to read (None: to the end)."""
+    if source.frames == 0:
+        raise PassbyError(f"{name}: empty: it holds no samples")
+    if not (0 <= start_s < math.inf and (end_s is None or start_s < end_s < math.inf)):
+        raise PassbyError(f"{name}: {start_s} s to {end_s} s is not a stretch of a recording")
+    first = round(start_s * source.rate_hz)
+    if source.frames is not None and first >= source.frames:
+        raise PassbyError(f"{name}: ends at {source.frames / source.rate_hz:g} s, before {start_s:g} s")
+    count = None if end_s is None else max(1, round(end_s * source.rate_hz) - first)
+    return first, None if count and source.frames and first + count > source.frames else count
+
+
+def _survey(source: Source, picker: ChannelPicker, first: int, count: int) -> None:
+    """Choose the channel from excerpts all along the file, so that a quiet start does not mislead."""
+    starts = (first + count * index // SURVEY_EXCERPTS for index in range(SURVEY_EXCERPTS))
+    for start in starts:
+        for frames in islice(source.read(start, SURVEY_FRAMES, lambda problem: None), 1):
+            picker.listen(frames)
+
+
+def _take(blocks: Iterator[Frames], count: int | None) -> Iterator[Frames]:
+    for block in blocks:
+        yield block[:count]
+        if count is not None and (count := count - len(block)) <= 0:
+            return
