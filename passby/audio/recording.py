@@ -19,8 +19,7 @@ from passby.errors import PassbyError
 log = logging.getLogger(__name__)
 
 SUFFIXES = frozenset(
-    ".3gp .aac .aif .aifc .aiff .amr .au .bwf .caf .flac .m4a .mat .mka .mov .mp3 .mp4 .oga .ogg .opus "
-    ".rf64 .w64 .wav .wave .webm .wma .wv".split()
+    [".3gp", ".aac", ".aif", ".aifc", ".aiff", ".amr", ".au", ".bwf", ".caf", ".flac", ".m4a", ".mat", ".mka", ".mov", ".mp3", ".mp4", ".oga", ".ogg", ".opus", ".rf64", ".w64", ".wav", ".wave", ".webm", ".wma", ".wv"]
 )
 SURVEY_EXCERPTS, SURVEY_FRAMES = 8, 8192
 
@@ -94,7 +93,7 @@ def recordings_under(folder: Path) -> list[Path]:
         folders[:] = [
             n for n in sorted(folders) if is_visible(n) and Path(parent, n).resolve() not in visited
         ]
-        found += [Path(parent, name) for name in names if _is_recording(Path(name))]
+        found += [Path(parent, name) for name in names if is_recording(Path(name))]
     return sorted(found)
 
 
@@ -107,7 +106,7 @@ def is_visible(name: str) -> bool:
     )
 
 
-def _is_recording(path: Path) -> bool:
+def is_recording(path: Path) -> bool:
     parts = acids.parse_name(path)
     return is_visible(path.name) and path.suffix.lower() in SUFFIXES and not (parts and parts.seismic)
 

@@ -1,3 +1,87 @@
+"""`passby simulate`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from passby.cli.common import Json, print_json, printable, progress_bars, split_list
+from passby.errors import PassbyError
+from passby.labels import BACKGROUND, tidy_label
+
 app = typer.Typer()
+
+DEFAULT_COUNT = 20
+MAX_COUNT = 100_000
+
+
+class Layout(StrEnum):
+    WAV = "wav"
+    ACIDS = "acids"
+    STREAM = "stream"
+
+
+@app.command()
+def simulate(
+    folder: Annotated[Path, typer.Argument(help="A new or empty folder.")],
+    fleet: Annotated[str, typer.Option(help="road (car, truck, tracked) or acids (types 1 to 9).")] = "road",
+    layout: Annotated[
+        Layout | None,
+        typer.Option(
+            case_sensitive=False,
+            help="A WAV per pass, ACIDS files, or one long stream.wav. Default: wav for road, acids for acids.",
+        ),
+    ] = None,
+    count: Annotated[
+        int | None, typer.Option(min=1, max=MAX_COUNT, help=f"Passes of each type. Default: {DEFAULT_COUNT}.")
+    ] = None,
+    paper_counts: Annotated[
+        bool, typer.Option("--paper-counts", help="The paper's 274 passes of the acids fleet.")
+    ] = False,
+    types: Annotated[
+        str | None,
+        typer.Option(help="Types, separated by commas. Default: all, and background among road clips."),
+    ] = None,
+    spread: Annotated[
+        float, typer.Option(help="Variation within a type, from 0 to 5. More is harder.")
+    ] = 1.0,
+    rate: Annotated[
+        int | None, typer.Option(help="Hz. Default: 8000 for road, about 1026 for acids.")
+    ] = None,
+    gap: Annotated[
+        float | None,
+        typer.Option(help="Seconds between a stream's passes. Default: 30 for road, 150 for acids."),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same sound.")] = 0,
+    as_json: Json = False,
+) -> None:
+    """Write simulated passes, with a manifest of their types and true CPA times."""
+    from passby.training import simulator
+
+    chosen = simulator.make_fleet(fleet, spread=spread, rate_hz=rate)
+    is_road = chosen.name == simulator.ROAD.name
+    layout = layout or (Layout.WAV if is_road or rate else Layout.ACIDS)
+    if paper_counts and (is_road or count or types):
+        raise PassbyError("--paper-counts goes with --fleet acids, and not with --count or --types")
+    if gap is not None and layout is not Layout.STREAM:
+        raise PassbyError("--gap goes with --layout stream")
+    labels = chosen.labels + ([BACKGROUND] if is_road and layout is Layout.WAV else [])
+    labels = [tidy_label(name) for name in split_list(types or "")] or labels
+    counts = simulator.PAPER_COUNTS if paper_counts else dict.fromkeys(labels, count or DEFAULT_COUNT)
+
+    with progress_bars() as progress:
+        if layout is Layout.STREAM:
+            chosen = simulator.make_fleet(fleet, spread=spread, rate_hz=round(chosen.rate_hz))
+            stream = simulator.simulate_stream(
+                simulator.traffic(counts, seed=seed), chosen, seed=seed, gap_s=gap
+            )
+            manifest = simulator.write_stream(folder, stream, progress=progress)
+        else:
+            write = simulator.write_acids if layout is Layout.ACIDS else simulator.write_passes
+            manifest = write(folder, counts, chosen, seed=seed, progress=progress)
+    if as_json:
+        print_json({"manifest": str(manifest), "layout": layout.value, "counts": counts})
+    else:
+        listed = ", ".join(f"{label} ({number})" for label, number in counts.items())
+        print(printable(f"Simulated {listed}. The truth is in {manifest}"))

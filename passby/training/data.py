@@ -1,0 +1,121 @@
+"""Labelled data in any of its forms, as one list of examples."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from passby.audio import acids
+from passby.audio.recording import is_recording, is_visible, recordings_under
+from passby.errors import PassbyError
+from passby.labels import BACKGROUND, tidy_label
+from passby.settings import suggest
+from passby.training.annotations import read_audacity, read_raven
+from passby.training.example import NO_GROUP, Example, settle_groups
+from passby.training.manifest import read_manifest
+from passby.training.tables import read_text
+
+__all__ = ["MANIFEST_NAME", "Example", "is_acids", "match_targets", "read_examples"]
+
+log = logging.getLogger(__name__)
+
+MANIFEST_NAME = "manifest.csv"
+MAX_LISTED_LABELS = 12
+
+
+def read_examples(paths: Sequence[Path]) -> list[Example]:
+    """The examples in manifests, annotation files, ACIDS folders and folders with a subfolder per label.
+
+    Labels are in lower case. No file lies in two groups, and no group in two folds.
+    """
+    examples = []
+    for path in paths:
+        if not (found := _read_folder(path) if path.is_dir() else _read_file(path)):
+            raise PassbyError(f"{path}: it holds no labelled recordings")
+        examples += found
+    return settle_groups(examples)
+
+
+def is_acids(examples: Iterable[Example]) -> bool:
+    """Whether the vehicles all come from ACIDS files."""
+    return {example.path.suffix.lower() for example in examples if example.label != BACKGROUND} == {".mat"}
+
+
+def match_targets(names: Iterable[str], labels: Iterable[str]) -> list[str]:
+    """The labels that the user's target names mean, once each, in the order given."""
+    known = {tidy_label(label): label for label in sorted(set(labels)) if label != BACKGROUND}
+    targets = list(dict.fromkeys(map(tidy_label, names)))
+    if not targets:
+        raise PassbyError("name at least one target type")
+    for target in targets:
+        if target == BACKGROUND:
+            raise PassbyError(f"'{BACKGROUND}' means no vehicle, so it cannot be a target")
+        if target not in known:
+            listed = ", ".join([*known][:MAX_LISTED_LABELS]) + (
+                ", ..." if len(known) > MAX_LISTED_LABELS else ""
+            )
+            raise PassbyError(
+                f"unknown target '{target}' (labels: {listed or 'none'}); {suggest(target, known)}"
+            )
+    return [known[target] for target in targets]
+
+
+def _read_file(path: Path) -> list[Example]:
+    if path.is_file() and (parts := acids.parse_name(path)) and not parts.seismic:
+        return [Example(path, parts.vehicle, NO_GROUP)]
+    if path.is_file() and is_recording(path):
+        raise PassbyError(
+            f"{path}: a recording has no label; give a manifest, its annotations or a folder of labels"
+        )
+    if (examples := _parse_table(path, read_text(path))) is None:
+        raise PassbyError(
+            f"{path}: found no header with the columns 'file' and 'label', "
+            "and it is not a Raven selection table or an Audacity label file"
+        )
+    return examples
+
+
+def _parse_table(path: Path, text: str) -> list[Example] | None:
+    readings = (read(path, text) for read in (read_audacity, read_raven, read_manifest))
+    return next((examples for examples in readings if examples is not None), None)
+
+
+def _read_folder(folder: Path) -> list[Example]:
+    # A manifest knows the groups; reading around it would let them cross a split.
+    if manifest := _manifest_in(folder):
+        return _read_file(manifest)
+    entries = sorted(entry for entry in folder.iterdir() if is_visible(entry.name))
+    if inner := next(filter(None, map(_manifest_in, filter(Path.is_dir, entries))), None):
+        raise PassbyError(f"{folder}: its subfolders have manifests; name those, such as {inner}")
+    recordings = recordings_under(folder)
+    examples = (
+        [Example(path, parts.vehicle, NO_GROUP) for path in recordings if (parts := acids.parse_name(path))]
+        or _annotated(entries, recordings)
+        or [
+            Example(path, _folder_label(folder, path), NO_GROUP)
+            for path in recordings
+            if path.parent != folder
+        ]
+    )
+    if recordings and not examples:
+        raise PassbyError(
+            f"{folder}: its recordings have no labels; add a {MANIFEST_NAME} or a subfolder per label"
+        )
+    if left_out := sorted(set(recordings) - {example.path for example in examples}):
+        log.warning("%s has no label; %d such recording(s) left out", left_out[0], len(left_out))
+    return examples
+
+
+def _manifest_in(folder: Path) -> Path | None:
+    return next((path for path in sorted(folder.iterdir()) if path.name.lower() == MANIFEST_NAME), None)
+
+
+def _annotated(entries: list[Path], recordings: list[Path]) -> list[Example]:
+    """The examples in the annotation files that lie beside a folder's own recordings."""
+    if set(entries).isdisjoint(recordings):
+        return []
+    tables = [entry for entry in entries if entry.suffix.lower() == ".txt" and entry.is_file()]
+    return [example for table in tables for example in _parse_table(table, read_text(table)) or []]
+
+
+def _folder_label(folder: Path, recording: Path) -> str:
+    return tidy_label(recording.relative_to(folder).parts[0])

@@ -1,0 +1,119 @@
+"""The simulated vehicle types, and the places where they are heard. The figures are plausible, not measured."""
+
+from dataclasses import dataclass, replace
+
+from passby.audio import acids
+from passby.errors import PassbyError
+from passby.labels import BACKGROUND
+
+Range = tuple[float, float]
+
+MIN_RATE_HZ, MAX_RATE_HZ = 1000, 192_000
+MAX_SPREAD = 5.0
+PAPER_COUNTS = dict(zip("123456789", (62, 37, 9, 27, 39, 37, 7, 35, 21), strict=True))
+
+
+@dataclass(frozen=True)
+class VehicleType:
+    """Levels are dB SPL at 10 m in free air; those of rolling and tracks are for 30 km/h."""
+
+    label: str
+    cylinders: int
+    firing_hz: Range  # of one cylinder: the fundamental of the engine's harmonic set
+    imbalance: float  # how unequal the cylinders sound; at 0 only every `cylinders`-th harmonic is left
+    pipe_hz: float  # the exhaust's quarter-wave resonance
+    muffler_hz: float  # above this the exhaust falls away
+    exhaust_height_m: float
+    exhaust_db: float
+    casing_db: float  # broadband noise of combustion and fan
+    knock: float  # how deeply each firing modulates that noise, from 0 to 1
+    rolling_db: float  # tyres, or running gear
+    speed_kmh: Range
+    track_pitch_m: float | None = None
+    track_db: float = 0.0
+
+
+@dataclass(frozen=True)
+class Fleet:
+    name: str
+    types: tuple[VehicleType, ...]
+    rate_hz: float
+    band_hz: Range  # of the microphone and its filters
+    full_scale_pa: float
+    stations_m: tuple[Range, ...]  # each station's distance from the track; all of them hear every run
+    sites: tuple[tuple[str, float], ...]  # a letter, and the ground's flow resistivity in kPa s/m^2
+    duration_s: Range
+    cpa_fraction: Range  # where in a recording the CPA falls
+    ambient_db: Range
+    wind_db: Range
+    gap_s: float  # between passes in a stream
+    spread: float = 1.0  # scales every difference between vehicles and runs of one type
+
+    @property
+    def labels(self) -> list[str]:
+        return [vehicle.label for vehicle in self.types]
+
+    def vehicle_type(self, label: str) -> VehicleType:
+        if label not in self.labels:
+            known = ", ".join([*self.labels, BACKGROUND])
+            raise PassbyError(f"the {self.name} fleet has no '{label}'; it has {known}")
+        return self.types[self.labels.index(label)]
+
+
+ROAD = Fleet(
+    name="road",
+    types=(
+        VehicleType("car", 4, (13, 24), 0.10, 95, 130, 0.3, 60, 54, 0.1, 60, (30, 70)),
+        VehicleType("truck", 6, (9, 16), 0.25, 55, 170, 0.8, 73, 70, 0.6, 68, (25, 60)),
+        VehicleType("tracked", 12, (11, 19), 0.50, 70, 260, 1.6, 81, 72, 0.4, 72, (25, 50), 0.16, 78),
+    ),
+    rate_hz=8000.0,
+    band_hz=(25, 16_000),
+    full_scale_pa=10.0,
+    stations_m=((4, 20),),
+    sites=(("a", 20_000), ("b", 2000), ("c", 300)),  # asphalt, packed earth, a lawn
+    duration_s=(8, 8),
+    cpa_fraction=(0.4, 0.6),
+    ambient_db=(36, 44),
+    wind_db=(36, 48),
+    gap_s=30.0,
+)
+
+_CROSS_COUNTRY_KMH = (5, 40)
+ACIDS = Fleet(
+    name="acids",
+    types=(
+        # 1, 2, 8 and 9 are heavy tracked; 4 is light tracked; 3 and 5 are heavy wheeled; 6 and 7 light wheeled.
+        VehicleType("1", 12, (11, 19), 0.7, 62, 170, 1.7, 92, 80, 0.4, 79, _CROSS_COUNTRY_KMH, 0.17, 84),
+        VehicleType("2", 8, (10, 18), 0.6, 78, 190, 1.9, 91, 80, 0.5, 78, _CROSS_COUNTRY_KMH, 0.15, 83),
+        VehicleType("3", 8, (9, 17), 0.5, 50, 150, 2.6, 87, 78, 0.6, 72, _CROSS_COUNTRY_KMH),
+        VehicleType("4", 6, (12, 20), 0.5, 88, 200, 1.8, 88, 78, 0.5, 76, _CROSS_COUNTRY_KMH, 0.15, 81),
+        VehicleType("5", 6, (7, 16), 0.5, 58, 160, 2.4, 87, 78, 0.6, 72, _CROSS_COUNTRY_KMH),
+        VehicleType("6", 8, (11, 20), 0.4, 84, 150, 0.7, 83, 74, 0.5, 68, _CROSS_COUNTRY_KMH),
+        VehicleType("7", 4, (11, 20), 0.4, 100, 160, 0.5, 82, 72, 0.3, 67, _CROSS_COUNTRY_KMH),
+        VehicleType("8", 6, (9, 17), 0.6, 68, 180, 1.6, 91, 80, 0.5, 79, _CROSS_COUNTRY_KMH, 0.14, 84),
+        VehicleType("9", 10, (7, 15), 0.7, 54, 160, 1.5, 92, 81, 0.4, 80, _CROSS_COUNTRY_KMH, 0.18, 85),
+    ),
+    rate_hz=acids.RATE_HZ,
+    band_hz=(25, 400),
+    full_scale_pa=20.0,
+    stations_m=((25, 50), (50, 100)),
+    sites=(("a", 800), ("b", 30), ("c", 200), ("d", 60)),  # desert, snow, grass, old snow
+    duration_s=(90, 130),
+    cpa_fraction=(0.15, 0.85),
+    ambient_db=(38, 48),
+    wind_db=(42, 58),
+    gap_s=150.0,
+)
+
+
+def make_fleet(name: str, *, spread: float = 1.0, rate_hz: float | None = None) -> Fleet:
+    """`road` or `acids`. `spread` is the variation within a type: 0 makes its vehicles alike, more is harder."""
+    fleet = {fleet.name: fleet for fleet in (ROAD, ACIDS)}.get(name.lower())
+    if fleet is None:
+        raise PassbyError(f"unknown fleet '{name}'; use road or acids")
+    if not 0 <= spread <= MAX_SPREAD:
+        raise PassbyError(f"a spread of {spread:g} is outside 0 to {MAX_SPREAD:g}")
+    if rate_hz is not None and not MIN_RATE_HZ <= rate_hz <= MAX_RATE_HZ:
+        raise PassbyError(f"a rate of {rate_hz:g} Hz is outside {MIN_RATE_HZ} to {MAX_RATE_HZ} Hz")
+    return replace(fleet, spread=spread, rate_hz=rate_hz or fleet.rate_hz)

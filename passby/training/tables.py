@@ -1,0 +1,164 @@
+"""Tables of text as spreadsheets and annotation tools save them."""
+
+import csv
+import difflib
+import io
+import logging
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from passby.errors import PassbyError
+from passby.labels import tidy_label, unescape_cell
+
+if TYPE_CHECKING:
+    from _csv import Reader
+
+log = logging.getLogger(__name__)
+
+MAX_TABLE_MIB = 32
+MAX_TITLE_LINES = 100
+MAX_HEADER_CHARS = 20_000
+SEPARATORS = ",;\t|"
+
+Columns = Mapping[str, Sequence[str]]  # our name for a column, and the headings that mean it, best first
+
+_CLOCK = re.compile(r"(?:(\d{1,4}):)?(\d{1,4}):([0-5]\d(?:[.,]\d+)?)")
+_NUMBERS = {
+    mark: re.compile(
+        rf"\+?(\d+|[1-9]\d{{0,2}}([{thousands} '\u2019]\d{{3}})+|(?=\{mark}\d))(\{mark}\d*)?(e[+-]?\d\d?)?"
+    )
+    for mark, thousands in ((".", ","), (",", "."))
+}
+MAX_SECONDS = 1e9
+
+
+@dataclass(frozen=True)
+class Row:
+    place: str  # "file, line n", to start a message with
+    cells: dict[str, str]  # by our name for the column; empty cells are left out
+
+
+def read_text(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_TABLE_MIB * 2**20:
+            raise PassbyError(f"{path}: larger than the limit of {MAX_TABLE_MIB} MiB for a table")
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise PassbyError(f"{path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise PassbyError(f"{path}: not UTF-8 text; save it as 'CSV UTF-8'") from error
+    if "\0" in text:
+        raise PassbyError(f"{path}: not UTF-8 text; save it as 'CSV UTF-8'")
+    return text
+
+
+def read_rows(path: Path, text: str, columns: Columns, required: Sequence[str]) -> list[Row] | None:
+    """The rows under the first line that names the `required` columns; None if no line does."""
+    lines = io.StringIO(text)
+    for number, line in zip(range(1, MAX_TITLE_LINES + 1), lines, strict=False):
+        for separator in SEPARATORS:
+            headings = [_heading(cell) for cell in next(_reader([line[:MAX_HEADER_CHARS]], separator), [])]
+            found = {name: next((h for h in means if h in headings), "") for name, means in columns.items()}
+            if all(found[name] for name in required):
+                _check_headings(f"{path}, line {number}", headings, found)
+                places = {name: headings.index(heading) for name, heading in found.items() if heading}
+                return _rows_after(path, number, lines, separator, headings, places)
+    return None
+
+
+def labelled(rows: Sequence[Row]) -> list[Row]:
+    """The rows that have a label, in its one spelling."""
+    if missing := [row for row in rows if "label" not in row.cells]:
+        log.warning("%s has no label; %d such row(s) left out", missing[0].place, len(missing))
+    return [
+        Row(r.place, r.cells | {"label": tidy_label(r.cells["label"])}) for r in rows if "label" in r.cells
+    ]
+
+
+def read_seconds(rows: Sequence[Row], names: Sequence[str]) -> list[dict[str, float]]:
+    """The times in the columns `names`: seconds with a decimal point or comma, or [h:]mm:ss."""
+    cells = [{name: row.cells[name].lower() for name in names if name in row.cells} for row in rows]
+    readings = [{name: _readings(cell) for name, cell in row.items()} for row in cells]
+    # 1,234 has two readings. The table's other numbers show which mark it uses; failing that, a point is one.
+    shown = {mark for row in readings for ways in row.values() if len(ways) == 1 for mark in ways}
+    times: list[dict[str, float]] = [{} for _ in rows]
+    for row, row_readings, row_times in zip(rows, readings, times, strict=True):
+        for name, ways in row_readings.items():
+            cell = row.cells[name]
+            if len(set(ways.values())) > 1:
+                marks = shown or ({"."} if "." in cell else set())
+                if len(marks) != 1:
+                    raise PassbyError(
+                        f"{row.place}: {name} '{cell}' may be {ways['.']:g} or {ways[',']:g} seconds; "
+                        "write it with a decimal point and no thousands separator"
+                    )
+                ways = {mark: ways[mark] for mark in marks}
+            if not ways or max(ways.values()) > MAX_SECONDS:
+                raise PassbyError(f"{row.place}: {name} '{cell}' is not a time in seconds, such as 12.5")
+            row_times[name] = next(iter(ways.values()))
+    return times
+
+
+def _readings(cell: str) -> dict[str, float]:
+    """What a cell means under each decimal mark that fits it."""
+    cell = " ".join(cell.removesuffix("s").split())
+    if clock := _CLOCK.fullmatch(cell):
+        seconds = 3600 * int(clock[1] or 0) + 60 * int(clock[2]) + float(clock[3].replace(",", "."))
+        return dict.fromkeys(_NUMBERS, seconds)
+    return {
+        mark: float(re.sub(rf"[^\de+\-{mark}]", "", cell).replace(mark, "."))
+        for mark, pattern in _NUMBERS.items()
+        if pattern.fullmatch(cell)
+    }
+
+
+def _reader(lines: Iterable[str], separator: str, *, strict: bool = False) -> "Reader":
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _heading(cell: str) -> str:
+    """`Begin Time (s)` is `begin_time_s`."""
+    return "_".join(re.findall(r"[^\W_]+", cell.lower()))
+
+
+def _check_headings(place: str, headings: list[str], found: dict[str, str]) -> None:
+    """A mistyped `group` would silently let related passes cross a split."""
+    spare = [heading for heading in headings if heading not in found.values()]
+    for name, heading in found.items():
+        if heading and headings.count(heading) > 1:
+            raise PassbyError(f"{place}: there are two columns named '{heading}'")
+        if not heading and (near := difflib.get_close_matches(name, spare, n=1, cutoff=0.85)):
+            raise PassbyError(
+                f"{place}: column '{near[0]}' looks like '{name}'; name it that, or something else"
+            )
+
+
+def _rows_after(
+    path: Path,
+    header_line: int,
+    lines: Iterable[str],
+    separator: str,
+    headings: list[str],
+    places: dict[str, int],
+) -> list[Row]:
+    rows, reader = [], _reader(lines, separator, strict=True)
+    place = f"{path}, line {header_line + 1}"
+    try:
+        for cells in reader:
+            if any(cell.strip() for cell in cells[len(headings) :]):
+                raise PassbyError(f"{place}: more cells than headings; quote a cell that holds '{separator}'")
+            named = {
+                name: unescape_cell(cells[at].strip()).strip()
+                for name, at in places.items()
+                if at < len(cells)
+            }
+            repeats_header = all(_heading(named.get(name, "")) == headings[at] for name, at in places.items())
+            if any(named.values()) and not repeats_header:
+                rows.append(Row(place, {name: cell for name, cell in named.items() if cell}))
+            place = f"{path}, line {header_line + reader.line_num + 1}"
+    except csv.Error as error:
+        raise PassbyError(f"{place}: a quotation mark is out of place or never closed ({error})") from error
+    return rows
