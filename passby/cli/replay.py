@@ -1,3 +1,93 @@
+import logging
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from passby.cli import sensor_options as options
+from passby.cli.common import Channel, Jobs, Json, Scheduler, progress_bars
+from passby.cli.messages import print_message
+from passby.errors import PassbyError
+
 app = typer.Typer()
+log = logging.getLogger(__name__)
+
+
+@app.command()
+def replay(
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="Recordings, folders, or - for raw PCM on a pipe.")
+    ],
+    model_path: options.ModelPath = None,
+    publish: Annotated[str | None, typer.Option(help="Also publish on this ZeroMQ endpoint.")] = None,
+    config: Annotated[
+        Path | None, typer.Option(help="A sensor's configuration, for its name and the keys of --publish.")
+    ] = None,
+    speed: Annotated[float | None, typer.Option(help="1 is real time. Default: full speed.")] = None,
+    start_time: Annotated[
+        str | None,
+        typer.Option(help="When the recording began, as 2026-05-01T06:30:00Z. Default: its header."),
+    ] = None,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Draw why each event got its verdict.")
+    ] = None,
+    profile: options.NoModelProfile = None,
+    channel: Channel = None,
+    rate_hz: options.Rate = None,
+    channels: options.Channels = 1,
+    sample_format: options.SampleFormat = "s16le",
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    as_json: Json = False,
+) -> None:
+    """Hear each recording as the daemon would."""
+    from passby.audio.start_time import parse_start_time
+    from passby.daemon import replay as library
+    from passby.daemon.config import load_config
+    from passby.daemon.messages import Sender
+    from passby.fusion.store import load_model
+    from passby.profile import load_profile
+
+    piped = Path("-") in files
+    if piped and len(files) > 1:
+        raise PassbyError("'-' cannot be mixed with files")
+    settings = load_config(config, {"publish.endpoint": publish})
+    model = load_model(model_path) if model_path else None
+    sender, failures = Sender(settings.sensor), []
+
+    def report(error: PassbyError) -> None:
+        log.error("%s", error)
+        failures.append(error)
+
+    with ExitStack() as stack:
+        broadcast = None
+        if publish is not None:
+            from passby.daemon.broadcast import Broadcast
+            from passby.daemon.publisher import read_access
+
+            access = read_access(settings.publish)
+            broadcast = stack.enter_context(Broadcast(access, sender, model=model.id if model else None))
+        if len(files) > 1 or files[0].is_dir():
+            from passby.parallel import workers
+
+            stack.enter_context(workers(jobs, scheduler))
+        for message in library.replay(
+            options.open_stdin(rate_hz, channels, sample_format, channel) if piped else files,
+            model,
+            profile=load_profile(profile) if profile else None,
+            channel=channel,
+            start_time=parse_start_time(start_time) if start_time else None,
+            speed=speed,
+            plot_dir=plot,
+            sender=sender,
+            progress=stack.enter_context(progress_bars()),
+            on_error=report,
+        ):
+            if broadcast is not None:
+                broadcast.send(message)
+            print_message(message, as_json=as_json)
+    if failures:
+        raise typer.Exit(1)
+    if not sender.seq["event"]:
+        log.info("no pass was found")

@@ -112,8 +112,9 @@ def messages_after(path: Path, epoch: str, after: Mapping[str, int], *, limit: i
     """The first `limit` messages beyond `after[topic]` in each topic named, in the order of issue."""
     if not after:
         return []
-    one = "SELECT * FROM (SELECT * FROM messages WHERE epoch = ? AND topic = ? AND seq > ? ORDER BY seq LIMIT ?)"
-    query = f"SELECT CAST(body AS BLOB) FROM ({' UNION ALL '.join([one] * len(after))}) ORDER BY id LIMIT ?"
+    one = "SELECT * FROM messages WHERE epoch = ? AND topic = ? AND seq > ? ORDER BY seq LIMIT ?"
+    each = " UNION ALL ".join([f"SELECT * FROM ({one})"] * len(after))
+    query = f"SELECT CAST(body AS BLOB) FROM ({each}) ORDER BY id LIMIT ?"
     values = [value for topic, seq in after.items() for value in (epoch, topic, seq, limit)]
     return [_decode(body) for body in _select(path, query, [*values, limit])]
 

@@ -1,4 +1,4 @@
-"""The owner's sockets in the state directory: a tap of messages and live audio, and a way to ask for a reload.
+"""The owner's sockets in the state directory: a tap of messages and live audio, and a request to reload.
 
 They need no keys, as the directory lets nobody else in, and they never touch the network.
 """
@@ -72,6 +72,10 @@ class LocalServer:
         except BaseException:
             self._sockets.close()
             raise
+
+    def is_in_place(self) -> bool:
+        """False once the state directory has been emptied or replaced."""
+        return Path(self._sockets.path(CONTROL)).exists()
 
     def someone_joined(self) -> bool:
         """Takes one change of subscriptions; call it when `tap` is readable."""

@@ -29,10 +29,6 @@ class Access:
     keys: KeyPair | None
     allowed: frozenset[bytes]
 
-    def callback(self, domain: str, key: bytes) -> bool:
-        """Whether to let a client in; pyzmq's authenticator calls it by this name."""
-        return key in self.allowed
-
 
 def read_access(config: PublishConfig) -> Access:
     """Refuses to face a network in plain text unless that is asked for. Opens no socket."""
@@ -65,7 +61,7 @@ class Publisher:
             from zmq.auth.thread import ThreadAuthenticator
 
             self._authenticator = ThreadAuthenticator(self._context)
-            self._authenticator.configure_curve_callback(credentials_provider=access)
+            self._authenticator.configure_curve_callback(credentials_provider=self)
             self._authenticator.start()
         defaults: dict[int, int] = {zmq.XPUB_VERBOSE: 1, zmq.SNDHWM: MAX_QUEUED}
         try:
@@ -73,6 +69,10 @@ class Publisher:
         except PassbyError:
             self._end()
             raise
+
+    def callback(self, domain: str, key: bytes) -> bool:
+        """Whether to let a client in; pyzmq's authenticator calls it by this name."""
+        return key in self.access.allowed
 
     def listen(self, kind: int, endpoint: str, options: dict[int, int]) -> zmq.Socket[bytes]:
         """A bound socket under this publisher's keys. Close it before the publisher."""

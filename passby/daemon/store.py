@@ -121,7 +121,7 @@ class Store:
             self._busy_since_s = time.monotonic()
             try:
                 self._write(batch)
-            except STORE_ERRORS as error:
+            except Exception as error:
                 self._fail(error)
             self._busy_since_s = None
         if self._journal is not None:

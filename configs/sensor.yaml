@@ -1,0 +1,28 @@
+# Every setting of `passby run`, at its default. Remove the # before those that you change.
+# Paths are relative to this file. Try a change with: passby check --config sensor.yaml
+# SIGHUP takes changes with no lost audio; only state_dir, profile and metrics_port need a restart.
+
+# sensor: north-gate        # its name in messages; by default, the host's
+# model: road.model         # by default, current.model in the state directory, once there is one
+# profile: road             # how passes are found while there is no model
+# state_dir: ~/.local/state/passby
+# health_interval_s: 5
+# metrics_port: 9464        # serve Prometheus metrics on 127.0.0.1; off by default
+
+microphone:
+  # device: USB             # a name from `passby devices`, or a part of one; by default, the system's choice
+  # channel: 1              # by default, the first that carries a signal
+  # rate_hz: 48000          # a wish; by default, and if the device refuses, its own rate
+
+publish:
+  # endpoint: tcp://127.0.0.1:5555
+  # catch_up: tcp://127.0.0.1:6555    # by default, the port plus 1000, or the ipc path plus .catchup
+  # secret_key: keys/sensor.key_secret
+  # allowed_clients: keys/clients     # a folder of the subscribers' .key files
+  # plain_text: false                 # true allows a network endpoint without keys
+
+storage:
+  # clips: true             # false stores no audio at all; clips can hold bystanders' speech
+  # clip_quota_mb: 1000
+  # clip_retention_days: 30
+  # journal_messages: 100000

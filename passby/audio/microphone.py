@@ -1,0 +1,182 @@
+"""A microphone that comes back by itself: capture runs in a child process, replaced when it fails."""
+
+import json
+import logging
+import os
+import select
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+import msgspec
+import numpy as np
+
+from passby.audio import capture
+from passby.audio.channels import MAX_SAMPLE, ChannelPicker
+from passby.audio.live import Block, Fault
+from passby.errors import PassbyError
+
+log = logging.getLogger(__name__)
+
+NO_DATA_S = 3.0
+SLOW_OPEN_S = 6.0  # reported then, but a slow computer gets until `OPEN_DEADLINE_S`
+OPEN_DEADLINE_S = 10.0
+RETRY_S = (0.2, 1.0, 2.0, 3.0)  # by the number of failures in a row
+READ_BYTES = 1 << 16
+
+
+class Device(msgspec.Struct, frozen=True):
+    name: str
+    channels: int
+    rate_hz: float
+    default: bool
+
+
+class _Child:
+    """One run of `capture`."""
+
+    def __init__(self, request: dict[str, str | int | None] | None) -> None:
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", capture.__file__, json.dumps(request)],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,  # ALSA and JACK complain about every device that they probe
+            start_new_session=True,  # the terminal's signals are for the parent
+        )
+        assert self._process.stdout is not None
+        self._pipe = self._process.stdout
+        self.fd = self._pipe.fileno()
+        os.set_blocking(self.fd, False)
+        self._pending = bytearray()
+        self.ended = False
+
+    def read(self) -> list[tuple[bytes, bytearray, float]]:
+        """The whole frames that have arrived: kind, content and time."""
+        with suppress(BlockingIOError):
+            arrived = os.read(self.fd, READ_BYTES)
+            self._pending += arrived
+            self.ended = not arrived
+        frames = []
+        while len(self._pending) >= capture.HEADER.size:
+            kind, size, time_s = capture.HEADER.unpack_from(self._pending)
+            if len(self._pending) < (end := capture.HEADER.size + size):
+                break
+            if kind == capture.NO_PORTAUDIO:
+                raise PassbyError(
+                    "microphones need the PortAudio library: sudo apt install libportaudio2 "
+                    "(or your system's portaudio package)"
+                )
+            frames.append((kind, self._pending[capture.HEADER.size : end], time_s))
+            del self._pending[:end]
+        return frames
+
+    def kill(self) -> None:
+        self._process.kill()
+        self._pipe.close()
+        with suppress(subprocess.TimeoutExpired):  # stuck in a driver; subprocess collects it later
+            self._process.wait(0.2)
+
+
+def list_devices() -> list[Device]:
+    """The microphones that are there now."""
+    child = _Child(None)
+    try:
+        while not child.ended and select.select([child.fd], [], [], OPEN_DEADLINE_S)[0]:
+            for kind, content, _ in child.read():
+                if kind == capture.DEVICES:
+                    return msgspec.json.decode(content, type=list[Device])
+                raise PassbyError(f"cannot list microphones: {content.decode(errors='replace')}")
+        raise PassbyError("cannot list microphones: the audio system hangs or crashes")
+    finally:
+        child.kill()
+
+
+class Microphone:
+    """A `LiveSource` that never gives up. `rate_hz` is a wish: a device that refuses it runs at its own."""
+
+    real_time = True
+    ended = False
+
+    def __init__(self, device: str | None = None, *, channel: int | None = None, rate_hz: int | None = None):
+        self.name = device or "default"
+        self.fault: Fault | None = None
+        self._request: dict[str, str | int | None] = {
+            "device": device,
+            "channel": channel,
+            "rate_hz": rate_hz,
+        }
+        self._channel = channel
+        self._child: _Child | None = None
+        self._opened: Device | None = None
+        self._picker = ChannelPicker(1)
+        self._failures = 0
+        self._gap = self._flowing = False
+        self._since_s = time.monotonic()  # of the start or the latest audio; with no child, of the next start
+
+    def fileno(self) -> int | None:
+        return self._child.fd if self._child else None
+
+    def read(self) -> list[Block]:
+        now_s = time.monotonic()
+        if self._child is None:
+            if now_s >= self._since_s:
+                self._start()
+            return []
+        blocks: list[Block] = []
+        for kind, content, time_s in self._child.read():
+            if kind == capture.OPENED:
+                self._take_format(Device(**json.loads(content), default=False))
+            elif kind == capture.FAILED:
+                self._fail(Fault("microphone_missing", content.decode(errors="replace")))
+                return blocks
+            elif block := self._to_block(content, time_s, after_gap=kind == capture.AUDIO_AFTER_GAP):
+                blocks.append(block)
+                self._since_s, self._flowing, self._failures, self.fault = now_s, True, 0, None
+        waited_s = now_s - self._since_s
+        stalled = Fault("microphone_stalled", f"{self.name!r} delivers no usable audio: unplugged, or hung")
+        if self._child.ended:
+            self._fail(Fault("microphone_missing", f"capture from {self.name!r} stopped"))
+        elif waited_s > (NO_DATA_S if self._flowing else OPEN_DEADLINE_S):
+            self._fail(stalled)
+        elif waited_s > SLOW_OPEN_S:
+            self.fault = stalled
+        return blocks
+
+    def reopen(self) -> None:
+        """A sound server that lost our microphone moves us to another source, and may never move us back."""
+        if self._flowing:
+            self.close()
+
+    def close(self) -> None:
+        if self._child is not None:
+            self._child.kill()
+        self._child, self._flowing = None, False
+
+    def _start(self) -> None:
+        self._since_s = time.monotonic()
+        try:
+            self._child = _Child(self._request)
+        except OSError as error:
+            self._fail(Fault("microphone_missing", f"cannot start the capture process: {error.strerror}"))
+
+    def _take_format(self, opened: Device) -> None:
+        if opened != self._opened:
+            log.info("listening to %r at %g Hz", opened.name, opened.rate_hz)
+        self._opened, self.name = opened, opened.name
+        self._picker = ChannelPicker(opened.channels, self._channel, name=opened.name)
+
+    def _to_block(self, content: bytearray, time_s: float, *, after_gap: bool) -> Block | None:
+        assert self._opened is not None
+        samples = self._picker.pick(np.frombuffer(content, np.float32).reshape(-1, self._opened.channels))
+        if not np.abs(samples).max() <= MAX_SAMPLE:  # NaN too
+            self._gap = True
+            return None
+        after_gap, self._gap = after_gap or self._gap, False
+        return Block(samples, self._opened.rate_hz, time_s, after_gap)
+
+    def _fail(self, fault: Fault) -> None:
+        self.close()
+        self.fault, self._gap = fault, True
+        self._since_s = time.monotonic() + RETRY_S[min(self._failures, len(RETRY_S) - 1)]
+        self._failures += 1

@@ -1,0 +1,68 @@
+"""A recording whose blocks may keep its reader waiting, such as raw PCM on a pipe, as a `LiveSource`."""
+
+import os
+import queue
+import threading
+import time
+
+from passby.audio.live import Block, Fault
+from passby.audio.recording import Recording
+
+NO_DATA_S = 8.0  # longer than for a microphone, as network streams come in bursts
+
+
+class PipeSource:
+    """Reads on a thread. The queue is short, so a fast writer is made to wait and nothing is lost."""
+
+    real_time = False
+
+    def __init__(self, recording: Recording) -> None:
+        self.name = recording.name
+        self.fault: Fault | None = None
+        self.ended = False
+        self._items: queue.Queue[Block | Exception | None] = queue.Queue(2)
+        self._ready, ready_writer = os.pipe()  # a byte for each item
+        self._heard_s = time.monotonic()
+        threading.Thread(target=self._pump, args=(recording, ready_writer), name="pipe", daemon=True).start()
+
+    def fileno(self) -> int:
+        return self._ready
+
+    def read(self) -> list[Block]:
+        if self._items.empty():
+            if time.monotonic() - self._heard_s > NO_DATA_S:
+                self.fault = Fault("input_stalled", f"nothing arrives on {self.name}")
+            return []
+        os.read(self._ready, 1)
+        item = self._items.get()
+        if not isinstance(item, Block):
+            self.ended = True
+            if item is not None:
+                raise item
+            return []
+        block = item._replace(after_gap=self.fault is not None)
+        self._heard_s, self.fault = time.monotonic(), None
+        return [block]
+
+    def reopen(self) -> None:
+        """Only the writer could."""
+
+    def close(self) -> None:
+        os.close(self._ready)
+
+    def _pump(self, recording: Recording, ready_writer: int) -> None:
+        def put(item: Block | Exception | None) -> None:
+            self._items.put(item)
+            os.write(ready_writer, b".")
+
+        try:
+            try:
+                for samples in recording.blocks():
+                    put(Block(samples, recording.rate_hz, time.monotonic()))
+                put(None)
+            except Exception as error:
+                put(error)
+        except BrokenPipeError:
+            pass  # the source was closed
+        finally:
+            os.close(ready_writer)

@@ -1,0 +1,131 @@
+"""Trying out a sensor's set-up before it is left alone."""
+
+import select
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from typing import Literal, NamedTuple
+
+import numpy as np
+import zmq
+
+from passby.daemon import journal
+from passby.daemon.clips import require_room
+from passby.daemon.config import Config
+from passby.daemon.detector import Detector
+from passby.daemon.levels import CLIPPED_SHARE, FLAT_SPAN, FULL_SCALE
+from passby.daemon.local import is_running
+from passby.daemon.model_file import ModelFile
+from passby.daemon.publisher import Publisher, read_access
+from passby.daemon.service import open_microphone
+from passby.daemon.state import StateDir
+from passby.daemon.store import STORE_ERRORS
+from passby.errors import PassbyError
+from passby.profile import load_profile
+
+QUIET_DBFS = -75.0  # within about 25 dB of a 16-bit converter's own noise
+LOUD_DBFS = -25.0  # a pass some 20 dB above this would clip
+
+Status = Literal["ok", "advice", "failed"]
+
+
+class Result(NamedTuple):
+    part: str
+    status: Status
+    detail: str
+
+
+def check_sensor(config: Config, *, record_s: float = 3.0) -> Iterator[Result]:
+    """A result for each part. It changes nothing but to create the state directory, and stores no audio."""
+    checks: dict[str, Callable[[Config], tuple[Status, str]]] = {
+        "model": _check_model,
+        "storage": _check_storage,
+        "endpoint": _check_endpoint,
+        "microphone": lambda config: _check_microphone(config, record_s),
+    }
+    for part, check in checks.items():
+        try:
+            yield Result(part, *check(config))
+        except STORE_ERRORS as error:
+            named = isinstance(error, OSError) and error.filename
+            yield Result(part, "failed", f"{error.filename}: {error.strerror}" if named else str(error))  # type: ignore[union-attr]
+
+
+def _check_model(config: Config) -> tuple[Status, str]:
+    load_profile(config.profile or "road")
+    if (model := ModelFile(config).load()) is None:
+        return "advice", "none yet, so passes will be reported unclassified"
+    return "ok", f"{model.id}, profile {model.profile.name}, targets {', '.join(model.targets)}"
+
+
+def _check_storage(config: Config) -> tuple[Status, str]:
+    state = StateDir(config.state_dir)
+    state.create()
+    require_room(state.path)
+    with tempfile.TemporaryFile(dir=state.path, buffering=0) as probe:
+        probe.write(b"passby")
+    if not journal.is_intact(state.journal):
+        return "failed", f"{state.journal} is damaged; the daemon will set it aside and start a new one"
+    free_mb = shutil.disk_usage(state.path).free / 1e6
+    room_mb = free_mb + sum(path.stat().st_size for path in state.clips.glob("*.flac")) / 1e6
+    detail = f"{state.path}, {free_mb:.0f} MB free"
+    if config.storage.clips and room_mb < config.storage.clip_quota_mb:
+        return "advice", f"{detail}: lower storage.clip_quota_mb, or the disk will fill before it is reached"
+    return "ok", detail
+
+
+def _check_endpoint(config: Config) -> tuple[Status, str]:
+    access, state = read_access(config.publish), StateDir(config.state_dir)
+    detail = f"{access.endpoint}, catch-up on {access.catch_up}"
+    if access.keys is not None:
+        detail += f", CURVE for {len(access.allowed)} client(s)"
+    info = state.read_info()
+    if is_running(state) and info is not None and info.endpoint == access.endpoint:
+        return "ok", f"{detail}; in use by this sensor's running daemon"
+    publisher = Publisher(access)
+    try:
+        publisher.listen(zmq.ROUTER, access.catch_up, {}).close()
+    finally:
+        publisher.close(linger_s=0)
+    if access.keys is None and config.publish.plain_text:
+        return "advice", f"{detail}, in plain text: anyone who can reach it can read it"
+    return "advice" if access.keys and not access.allowed else "ok", detail
+
+
+def _check_microphone(config: Config, record_s: float) -> tuple[Status, str]:
+    microphone = open_microphone(config)
+    blocks, heard_s = [], 0.0
+    try:
+        while heard_s < record_s:
+            for block in microphone.read():
+                blocks.append(block)
+                heard_s += len(block.samples) / block.rate_hz
+            if microphone.fault is not None:
+                raise PassbyError(microphone.fault.detail)
+            if (fd := microphone.fileno()) is None:
+                time.sleep(0.05)
+            else:
+                select.select([fd], [], [], 0.2)
+    finally:
+        microphone.close()
+    rate_hz, samples = blocks[0].rate_hz, np.concatenate([block.samples for block in blocks])
+    detail = f"{microphone.name!r} at {rate_hz:g} Hz"
+    try:
+        model = ModelFile(config).load()
+    except PassbyError:
+        model = None  # reported above
+    Detector(model, rate_hz=rate_hz, profile=None if model else load_profile(config.profile or "road"))
+    if np.ptp(samples) < FLAT_SPAN:
+        return "failed", f"{detail} is silent: it is dead, muted or the wrong one"
+    level_dbfs = 20 * np.log10(samples.std())
+    detail += f", level {level_dbfs:.0f} dBFS"
+    if np.mean(np.abs(samples) >= FULL_SCALE) > CLIPPED_SHARE:
+        return "failed", f"{detail}, is clipped: lower the gain"
+    if any(block.after_gap for block in blocks):
+        return "advice", f"{detail}, lost some audio: the computer or the USB bus is too busy"
+    if level_dbfs > LOUD_DBFS:
+        return "advice", f"{detail}: lower the gain, or loud passes will clip"
+    if level_dbfs < QUIET_DBFS:
+        return "advice", f"{detail}: raise the gain, or distant passes will drown in the converter's noise"
+    return "ok", detail

@@ -1,0 +1,262 @@
+"""The daemon: one loop that takes audio, issues messages and minds everything else between blocks."""
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+
+from passby.audio.live import Fault, LiveSource
+from passby.audio.microphone import Microphone
+from passby.daemon.clip_writer import ClipWriter
+from passby.daemon.clips import StoredClip
+from passby.daemon.config import Config
+from passby.daemon.detector import Finding
+from passby.daemon.faults import Faults
+from passby.daemon.levels import LevelMeter
+from passby.daemon.listener import Listener
+from passby.daemon.local import Audio
+from passby.daemon.messages import Health, Message, Sender, Stream
+from passby.daemon.metrics import Metrics
+from passby.daemon.model_file import ModelFile
+from passby.daemon.outlets import Outlets
+from passby.daemon.publisher import JOIN_S, read_access
+from passby.daemon.signals import Signals
+from passby.daemon.state import DaemonInfo, StateDir
+from passby.daemon.store import Store
+from passby.daemon.systemd import notify
+from passby.errors import PassbyError
+from passby.fusion.model import Model
+from passby.profile import load_profile
+
+log = logging.getLogger(__name__)
+
+TICK_S = 0.2
+CHORES_S = 1.0
+REOPEN_FLAT_S = 10.0
+CLOSE_S = 0.4  # for each of the sockets, the journal and the clips: a stop must take under 2 s
+UNHURRIED_CLOSE_S = 5.0
+NEED_RESTART = ("state_dir", "profile", "metrics_port")
+
+
+def run_daemon(
+    read_config: Callable[[], Config],
+    *,
+    source: LiveSource | None = None,
+    signals: Signals | None = None,
+    on_message: Callable[[Message], None] = lambda message: None,
+) -> None:
+    """Listen to `source`, by default the configured microphone, until it ends or `signals.stop` is set.
+
+    `read_config` is called again at each reload. `on_message` must not block.
+    """
+    with ExitStack() as cleanup:
+        _Service(read_config, source, signals or Signals(), on_message, cleanup).run()
+
+
+def open_microphone(config: Config) -> Microphone:
+    return Microphone(
+        config.microphone.device, channel=config.microphone.channel, rate_hz=config.microphone.rate_hz
+    )
+
+
+class _Service:
+    def __init__(
+        self,
+        read_config: Callable[[], Config],
+        source: LiveSource | None,
+        signals: Signals,
+        on_message: Callable[[Message], None],
+        cleanup: ExitStack,
+    ) -> None:
+        self._read_config, self._signals, self._on_message = read_config, signals, on_message
+        self._config = config = read_config()
+        self._faults, self._sender, self._close_s = Faults(), Sender(config.sensor), CLOSE_S
+        access = read_access(config.publish)
+        self._model_file = ModelFile(config)
+        self._profile = load_profile(config.profile or "road")
+        self._listener = Listener(self._first_model(), self._profile, self._faults, self._issue)
+        self._state = StateDir(config.state_dir)
+        with suppress(OSError):  # the store reports a bad disk; only a second daemon is a reason to stop
+            self._state.claim()
+        cleanup.callback(self._state.release)
+        self._store = Store(self._state, config.storage, self._sender, self._faults)
+        cleanup.callback(lambda: self._store.close(timeout_s=self._close_s))
+        self._clips = ClipWriter(self._state.clips, config.storage, self._faults)
+        cleanup.callback(lambda: self._clips.close(timeout_s=self._close_s))
+        self._outlets = Outlets(access, self._store, self._state)
+        cleanup.callback(lambda: self._outlets.close(linger_s=self._close_s))
+        self._metrics = Metrics(config.metrics_port) if config.metrics_port else None
+        if self._metrics is not None:
+            cleanup.callback(self._metrics.close)
+        self._source = source or open_microphone(config)
+        cleanup.callback(lambda: self._source.close())
+        self._started_s = self._reopened_s = time.monotonic()
+        self._health_s = self._ticked_s = self._chores_s = 0.0
+        self._reported: object = None
+
+    def run(self) -> None:
+        self._tick()
+        notify("READY=1")
+        # A pipe can bring an alert at once, so first let the subscribers that are waiting connect.
+        while not self._source.real_time and time.monotonic() - self._started_s < JOIN_S:
+            self._outlets.wait(None, TICK_S / 2, self._reload)
+            self._tick()
+        try:
+            while not (self._signals.stop or self._source.ended):
+                self._take_audio()
+                if time.monotonic() - self._ticked_s >= TICK_S:
+                    self._tick()
+                if not self._source.ended:
+                    self._outlets.wait(self._source.fileno(), TICK_S, self._reload)
+        finally:
+            notify("STOPPING=1")
+            self._listener.interrupt()
+            self._send_health({"stopped": "the daemon was stopped"} | self._faults.current())
+            self._close_s = CLOSE_S if self._signals.stop else UNHURRIED_CLOSE_S
+
+    def _take_audio(self) -> None:
+        source, listener = self._source, self._listener
+        for block in source.read():
+            listener.hear(block, source=source.name, real_time=source.real_time)
+            start_s = listener.offset_s - len(block.samples) / block.rate_hz
+            self._outlets.send_audio(Audio(block.samples, block.rate_hz, start_s))
+        if source.fault is not None:
+            listener.interrupt()
+            listener.meter = LevelMeter()
+
+    def _issue(self, finding: Finding, stream: Stream) -> None:
+        message = self._store.record(finding, stream)
+        self._publish(message)
+        if (clip := finding.clip) is not None and finding.topic == "event":
+            self._clips.add(message.event_id, StoredClip(clip.samples, clip.rate_hz, clip.start_s))
+
+    def _publish(self, message: Message) -> None:
+        self._outlets.send(message)
+        self._on_message(message)
+
+    def _tick(self) -> None:
+        self._ticked_s = now_s = time.monotonic()
+        if self._signals.reload:
+            self._signals.reload = False
+            self._reload()
+        if now_s - self._chores_s >= CHORES_S:
+            self._chores_s = now_s
+            self._do_chores(now_s)
+        self._listener.mind_clock()
+        self._faults.set("source", self._source.fault)
+        self._faults.set("signal", self._listener.meter.fault)
+        faults = self._faults.current()
+        if self._source.real_time and not self._listener.offset_s and self._source.fault is None:
+            faults = {"starting": "the microphone is being opened"} | faults
+        listener = self._listener
+        state = (list(faults), listener.gaps, listener.wall.steps, self._model_id(), self._sender.epoch)
+        due = now_s + TICK_S - self._health_s > self._config.health_interval_s
+        if due or state != self._reported or self._outlets.joined:
+            self._reported, self._outlets.joined, self._health_s = state, False, now_s
+            self._send_health(faults)
+
+    def _do_chores(self, now_s: float) -> None:
+        notify("WATCHDOG=1")  # from the loop that detects, so that systemd sees that loop hang
+        self._store.watch()
+        if self._outlets.mend_local():
+            self._write_info()
+        if self._model_file.has_changed():
+            self._take_new_model()
+        if not self._listener.meter.flat_s:
+            self._reopened_s = now_s
+        elif now_s - self._reopened_s > REOPEN_FLAT_S:
+            self._reopened_s = now_s
+            self._source.reopen()
+
+    def _send_health(self, faults: dict[str, str]) -> None:
+        listener, position = self._listener, self._store.position()
+        header = self._sender.header(
+            source=self._source.name, offset_s=listener.offset_s, model=self._model_id()
+        )
+        health = Health(
+            **(header | position._asdict()),
+            status=next(iter(faults), "ok"),
+            faults={name: detail.encode(errors="replace").decode() for name, detail in faults.items()},
+            level_dbfs=listener.meter.level_dbfs,
+            gaps=listener.gaps,
+            lost_s=round(listener.lost_s, 3),
+            lag_s=round(listener.lag_s, 3),
+            clock_steps=listener.wall.steps,
+            clock_step_s=round(listener.wall.step_s, 3),
+            uptime_s=round(time.monotonic() - self._started_s, 3),
+            interval_s=self._config.health_interval_s,
+            catch_up=True,
+        )
+        if self._metrics is not None:
+            self._metrics.health = health
+        notify(f"STATUS={health.status}")
+        self._publish(health)
+
+    def _model_id(self) -> str | None:
+        return self._listener.model.id if self._listener.model else None
+
+    def _first_model(self) -> Model | None:
+        try:
+            model = self._model_file.load()
+        except PassbyError as error:
+            if self._model_file.configured:
+                raise
+            self._faults.set("model", Fault("model_rejected", str(error)))
+            return None
+        if model is None:
+            log.info("no model: passes are reported unclassified until %s appears", self._model_file.path)
+        return model
+
+    def _take_new_model(self) -> None:
+        try:
+            model = self._model_file.load()
+            self._listener.require_fit(model)
+        except Exception as error:
+            self._faults.set("model", Fault("model_rejected", f"keeping the old model: {error}"))
+        else:
+            self._use(model)
+
+    def _use(self, model: Model | None) -> None:
+        if (model and model.id) != self._model_id():
+            self._listener.swap(model)
+            log.info("now using %s", f"model {model.id}" if model else "no model")
+        self._faults.set("model", None)
+        self._write_info()
+
+    def _reload(self) -> str | None:
+        """Take the configuration and model afresh, or neither. Returns the reason for a refusal."""
+        try:
+            config = self._read_config()
+            for key in NEED_RESTART:
+                if getattr(config, key) != getattr(self._config, key):
+                    raise PassbyError(f"a change of {key} needs a restart")
+            access, model_file = read_access(config.publish), ModelFile(config)
+            model = model_file.load()
+            self._listener.require_fit(model)
+            self._outlets.change(access)
+        except Exception as error:
+            self._faults.set("config", Fault("reload_failed", f"keeping the old set-up: {error}"))
+            return str(error)
+        if config.microphone != self._config.microphone and isinstance(self._source, Microphone):
+            self._source.close()
+            self._listener.interrupt()
+            self._source = open_microphone(config)
+        self._config, self._model_file, self._sender.sensor = config, model_file, config.sensor
+        self._store.config = self._clips.config = config.storage
+        self._use(model)
+        self._faults.set("config", None)
+        log.info("reloaded")
+        return None
+
+    def _write_info(self) -> None:
+        model, config = self._listener.model, self._config
+        info = DaemonInfo(
+            sensor=config.sensor,
+            endpoint=config.publish.endpoint,
+            model_path=str(self._model_file.path),
+            profile=model.profile.name if model else config.profile or "road",
+            clips=config.storage.clips,
+        )
+        with suppress(OSError, UnicodeError):  # the store reports a bad disk
+            if info != self._state.read_info():
+                self._state.write_info(info)
