@@ -104,7 +104,7 @@ def _decode(container: InputContainer, start_s: float, warn: Warn) -> Iterator[t
                 for frame in stream.decode(packet):
                     if (frame.sample_rate, frame.layout.nb_channels) != shape:
                         raise ValueError("the format changed")
-                    time_s = None if frame.pts is None else frame.time - origin_s
+                    time_s = None if frame.time is None else frame.time - origin_s
                     for packed in interleave.resample(frame):
                         yield time_s, packed.to_ndarray().reshape(-1, shape[1])
             except (av.FFmpegError, ValueError):

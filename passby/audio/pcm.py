@@ -91,7 +91,7 @@ def _unpack(data: memoryview, width: int, dtype: str) -> Frames:
 
 
 def _skip_wav_header(stream: io.BufferedIOBase, expected: tuple[int, int, int], name: str) -> None:
-    """`arecord` sends a WAV header unless told not to. It must agree with the stated rate, channels and bits."""
+    """`arecord` sends a WAV header by default. It must agree with the stated rate, channels and bits."""
     stream.read(8)
     left = MAX_WAV_HEADER_BYTES
     while len(start := stream.read(8)) == 8 and start[:4] != b"data":

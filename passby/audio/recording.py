@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -18,8 +19,8 @@ from passby.errors import PassbyError
 
 log = logging.getLogger(__name__)
 
-SUFFIXES = frozenset(
-    [".3gp", ".aac", ".aif", ".aifc", ".aiff", ".amr", ".au", ".bwf", ".caf", ".flac", ".m4a", ".mat", ".mka", ".mov", ".mp3", ".mp4", ".oga", ".ogg", ".opus", ".rf64", ".w64", ".wav", ".wave", ".webm", ".wma", ".wv"]
+RECORDING_SUFFIX = re.compile(
+    r"\.(3gp|aac|aif[cf]?|amr|au|bwf|caf|flac|m4a|mat|mka|mov|mp[34]|og[ag]|opus|rf64|w64|wave?|webm|wma|wv)"
 )
 SURVEY_EXCERPTS, SURVEY_FRAMES = 8, 8192
 
@@ -108,7 +109,11 @@ def is_visible(name: str) -> bool:
 
 def is_recording(path: Path) -> bool:
     parts = acids.parse_name(path)
-    return is_visible(path.name) and path.suffix.lower() in SUFFIXES and not (parts and parts.seismic)
+    return (
+        is_visible(path.name)
+        and bool(RECORDING_SUFFIX.fullmatch(path.suffix.lower()))
+        and not (parts and parts.seismic)
+    )
 
 
 def _raise(error: OSError) -> None:

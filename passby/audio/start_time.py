@@ -20,7 +20,9 @@ def parse_start_time(text: str) -> datetime:
     because one cannot be told from the other.
     """
     iso = re.sub(r"\s*(UTC|GMT|Z)$", "Z", " ".join(text.upper().split()))
-    iso = re.sub(r"\s*(?:UTC|GMT)?\s*([+-]\d\d:?\d\d)$", r"\1", iso)
+    iso = re.sub(
+        r"\s*(?:UTC|GMT|\s)\s*([+-])(\d\d?)(:?\d\d)?$", lambda m: f"{m[1]}{m[2]:0>2}{m[3] or ''}", iso
+    )
     iso = re.sub(r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)", lambda m: f"{m[1]}-{m[2]:0>2}-{m[3]:0>2}", iso)
     iso = re.sub(r"[ T](\d):", r"T0\1:", iso)
     try:

@@ -30,7 +30,7 @@ def simulate(
         Layout | None,
         typer.Option(
             case_sensitive=False,
-            help="A WAV per pass, ACIDS files, or one long stream.wav. Default: wav for road, acids for acids.",
+            help="A WAV per pass, ACIDS files or one long WAV. Default: wav for road, acids for acids.",
         ),
     ] = None,
     count: Annotated[

@@ -54,6 +54,11 @@ def read_audacity(path: Path, text: str) -> list[Example] | None:
     return _examples(path, rows)
 
 
+def possible_stems(table: Path) -> set[str]:
+    """What a table's recording may be called, in lower case: the starts of the table's own name."""
+    return {table.name[: match.start()].lower() for match in re.finditer(r"[._\- ]|$", table.name)}
+
+
 def _examples(path: Path, rows: list[Row]) -> list[Example]:
     rows = labelled(rows)
     files = {name: _recording(path, name) for name in dict.fromkeys(row.cells.get("file") for row in rows)}
@@ -79,7 +84,7 @@ def _recording(table: Path, name: str | None) -> Path:
             raise PassbyError(f"{table}: its recording '{name}' is not there, nor beside the table")
         return found
     own = table.name.lower()
-    stems = {own[: match.start()] for match in re.finditer(r"[._\- ]|$", own)}
+    stems = possible_stems(table)
     beside = [path for path in table.parent.iterdir() if path.stem.lower() in stems and is_recording(path)]
     # In rec_2.txt the 2 is part of a name: that is no table of rec.wav.
     beside = [path for path in beside if not re.match(r"[._\- ]+\d", own[len(path.stem) :])]

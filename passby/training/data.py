@@ -1,7 +1,7 @@
 """Labelled data in any of its forms, as one list of examples."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from passby.audio import acids
@@ -9,7 +9,7 @@ from passby.audio.recording import is_recording, is_visible, recordings_under
 from passby.errors import PassbyError
 from passby.labels import BACKGROUND, tidy_label
 from passby.settings import suggest
-from passby.training.annotations import read_audacity, read_raven
+from passby.training.annotations import possible_stems, read_audacity, read_raven
 from passby.training.example import NO_GROUP, Example, settle_groups
 from passby.training.manifest import read_manifest
 from passby.training.tables import read_text
@@ -89,7 +89,8 @@ def _read_folder(folder: Path) -> list[Example]:
     recordings = recordings_under(folder)
     examples = (
         [Example(path, parts.vehicle, NO_GROUP) for path in recordings if (parts := acids.parse_name(path))]
-        or _annotated(entries, recordings)
+        or _listed(entry for entry in entries if entry.suffix.lower() in (".csv", ".tsv"))
+        or _listed(_annotation_files(folder, recordings))
         or [
             Example(path, _folder_label(folder, path), NO_GROUP)
             for path in recordings
@@ -109,11 +110,18 @@ def _manifest_in(folder: Path) -> Path | None:
     return next((path for path in sorted(folder.iterdir()) if path.name.lower() == MANIFEST_NAME), None)
 
 
-def _annotated(entries: list[Path], recordings: list[Path]) -> list[Example]:
-    """The examples in the annotation files that lie beside a folder's own recordings."""
-    if set(entries).isdisjoint(recordings):
-        return []
-    tables = [entry for entry in entries if entry.suffix.lower() == ".txt" and entry.is_file()]
+def _annotation_files(folder: Path, recordings: list[Path]) -> Iterator[Path]:
+    """Text files beside recordings; in subfolders, only those whose names start as a recording's does."""
+    stems = {(path.parent, path.stem.lower()) for path in recordings}
+    for parent in sorted({parent for parent, _ in stems}):
+        for path in sorted(parent.glob("*.[tT][xX][tT]")):
+            named = any((parent, stem) in stems for stem in possible_stems(path))
+            if is_visible(path.name) and (named or parent == folder):
+                yield path
+
+
+def _listed(tables: Iterable[Path]) -> list[Example]:
+    """The examples in those of the files that are manifests or annotations."""
     return [example for table in tables for example in _parse_table(table, read_text(table)) or []]
 
 

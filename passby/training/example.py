@@ -15,7 +15,7 @@ NO_GROUP = ""  # from a reader: the data does not say
 
 @dataclass(frozen=True)
 class Example:
-    """A recording, or its part from `start_s` to `end_s`. All times are seconds from the start of the file."""
+    """A recording, or its part from `start_s` to `end_s`. Times count from the start of the file."""
 
     path: Path
     label: str

@@ -1,4 +1,4 @@
-"""The simulated vehicle types, and the places where they are heard. The figures are plausible, not measured."""
+"""The vehicle types, and the places where they are heard. The figures are plausible, not measured."""
 
 from dataclasses import dataclass, replace
 
@@ -8,7 +8,7 @@ from passby.labels import BACKGROUND
 
 Range = tuple[float, float]
 
-MIN_RATE_HZ, MAX_RATE_HZ = 1000, 192_000
+MIN_RATE_HZ = 1000
 MAX_SPREAD = 5.0
 PAPER_COUNTS = dict(zip("123456789", (62, 37, 9, 27, 39, 37, 7, 35, 21), strict=True))
 
@@ -38,6 +38,7 @@ class Fleet:
     name: str
     types: tuple[VehicleType, ...]
     rate_hz: float
+    max_rate_hz: int  # a pass is held in memory whole
     band_hz: Range  # of the microphone and its filters
     full_scale_pa: float
     stations_m: tuple[Range, ...]  # each station's distance from the track; all of them hear every run
@@ -68,6 +69,7 @@ ROAD = Fleet(
         VehicleType("tracked", 12, (11, 19), 0.50, 70, 260, 1.6, 81, 72, 0.4, 72, (25, 50), 0.16, 78),
     ),
     rate_hz=8000.0,
+    max_rate_hz=192_000,
     band_hz=(25, 16_000),
     full_scale_pa=10.0,
     stations_m=((4, 20),),
@@ -83,7 +85,7 @@ _CROSS_COUNTRY_KMH = (5, 40)
 ACIDS = Fleet(
     name="acids",
     types=(
-        # 1, 2, 8 and 9 are heavy tracked; 4 is light tracked; 3 and 5 are heavy wheeled; 6 and 7 light wheeled.
+        # Heavy tracked: 1, 2, 8, 9. Light tracked: 4. Heavy wheeled: 3, 5. Light wheeled: 6, 7.
         VehicleType("1", 12, (11, 19), 0.7, 62, 170, 1.7, 92, 80, 0.4, 79, _CROSS_COUNTRY_KMH, 0.17, 84),
         VehicleType("2", 8, (10, 18), 0.6, 78, 190, 1.9, 91, 80, 0.5, 78, _CROSS_COUNTRY_KMH, 0.15, 83),
         VehicleType("3", 8, (9, 17), 0.5, 50, 150, 2.6, 87, 78, 0.6, 72, _CROSS_COUNTRY_KMH),
@@ -95,6 +97,7 @@ ACIDS = Fleet(
         VehicleType("9", 10, (7, 15), 0.7, 54, 160, 1.5, 92, 81, 0.4, 80, _CROSS_COUNTRY_KMH, 0.18, 85),
     ),
     rate_hz=acids.RATE_HZ,
+    max_rate_hz=48_000,
     band_hz=(25, 400),
     full_scale_pa=20.0,
     stations_m=((25, 50), (50, 100)),
@@ -108,12 +111,12 @@ ACIDS = Fleet(
 
 
 def make_fleet(name: str, *, spread: float = 1.0, rate_hz: float | None = None) -> Fleet:
-    """`road` or `acids`. `spread` is the variation within a type: 0 makes its vehicles alike, more is harder."""
+    """`road` or `acids`. `spread` is the variation within a type: the more, the harder."""
     fleet = {fleet.name: fleet for fleet in (ROAD, ACIDS)}.get(name.lower())
     if fleet is None:
         raise PassbyError(f"unknown fleet '{name}'; use road or acids")
     if not 0 <= spread <= MAX_SPREAD:
         raise PassbyError(f"a spread of {spread:g} is outside 0 to {MAX_SPREAD:g}")
-    if rate_hz is not None and not MIN_RATE_HZ <= rate_hz <= MAX_RATE_HZ:
-        raise PassbyError(f"a rate of {rate_hz:g} Hz is outside {MIN_RATE_HZ} to {MAX_RATE_HZ} Hz")
+    if rate_hz is not None and not MIN_RATE_HZ <= rate_hz <= fleet.max_rate_hz:
+        raise PassbyError(f"a rate of {rate_hz:g} Hz is outside {MIN_RATE_HZ} to {fleet.max_rate_hz} Hz")
     return replace(fleet, spread=spread, rate_hz=rate_hz or fleet.rate_hz)

@@ -78,7 +78,7 @@ def simulate_passes(
 
 
 def seeded(seed: int, *names: str) -> np.random.Generator:
-    """Random numbers of their own for each thing, so that asking for more things changes none of the others."""
+    """Random numbers of their own for each thing, so that asking for more changes none of the others."""
     if seed < 0:
         raise PassbyError(f"a seed cannot be negative, as {seed} is")
     return np.random.default_rng([seed, *(zlib.crc32(name.encode()) for name in names)])

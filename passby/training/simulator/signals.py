@@ -61,4 +61,4 @@ class Framing:
         """`count` spectra that join into white noise of 1 Pa^2/Hz."""
         values = rng.standard_normal((count, 2 * len(self.hz)), dtype=np.float32)
         values *= np.float32(np.sqrt(self.hop * self.rate_hz / 2))
-        return values.view(np.complex64)  # type: ignore[return-value]
+        return values.view(np.complex64)

@@ -37,7 +37,7 @@ class HarmonicSet:
         orders = self.orders[: int(rate_hz / 2 / highest_hz)]
         size = 1 << max(14, (512 * len(orders)).bit_length() - 1)  # fine enough to need no interpolation
         table = np.fft.irfft(np.append(0, orders) * size / 2, size).astype(np.float32)
-        return table[(cycles * size).astype(np.int64) & (size - 1)]
+        return np.asarray(table[(cycles * size).astype(np.int64) & (size - 1)])
 
     def _shape(self, hz: Floats) -> Floats:
         shape = hump(hz, self.corner_hz, rise=0.7, fall=self.falloff)
