@@ -10,8 +10,9 @@ _FORMULA = re.compile(r"['\s]*[=+\-@\uff1d\uff0b\uff0d\uff20\t\r\n]")
 
 
 def tidy_label(text: str) -> str:
-    """The one spelling of a label: lower case, with single spaces inside and none around."""
-    return " ".join(unicodedata.normalize("NFC", text).lower().split())
+    """The one spelling of a label: lower case, with single spaces inside and none around. `1.0` is `1`."""
+    label = " ".join(unicodedata.normalize("NFC", text).lower().split())
+    return re.sub(r"^(\d+)\.0+$", r"\1", label)  # as a table with empty cells comes back from pandas
 
 
 def escape_cell(text: str) -> str:

@@ -15,10 +15,10 @@ UNKNOWN_LENGTH = 2**62
 
 
 def open_lossless(path: Path) -> Source | None:
-    """None if libsndfile cannot read the file."""
+    """None if libsndfile cannot read the file, or not exactly: its MP3 lengths are guesses."""
     try:
         with _open(path) as file:
-            if file.frames >= UNKNOWN_LENGTH or not file.seekable():
+            if file.frames >= UNKNOWN_LENGTH or not file.seekable() or file.subtype.startswith("MPEG"):
                 return None
             return Source(float(file.samplerate), file.channels, file.frames, partial(_read, path))
     except soundfile.LibsndfileError:

@@ -52,11 +52,12 @@ def open_recording(
     first, count = _span(source, start_s, end_s, name)
     ChannelPicker(source.channels, channel, name=name)  # refuse a wrong channel now, not at the first read
     known = None if source.frames is None else min(count or source.frames, source.frames - first)
+    reaches_end = count is None or (known is not None and known < count)
     warned = False
 
     def blocks() -> Iterator[Samples]:
         nonlocal warned
-        problems = [CUT_OFF] if (header.cut_off or header.unclosed) and count is None else []
+        problems = [CUT_OFF] if (header.cut_off or header.unclosed) and reaches_end else []
 
         def warn(problem: str) -> None:
             if problem not in problems:
@@ -153,8 +154,7 @@ def _span(source: Source, start_s: float, end_s: float | None, name: str) -> tup
     first = round(start_s * source.rate_hz)
     if source.frames is not None and first >= source.frames:
         raise PassbyError(f"{name}: ends at {source.frames / source.rate_hz:g} s, before {start_s:g} s")
-    count = None if end_s is None else max(1, round(end_s * source.rate_hz) - first)
-    return first, None if count and source.frames and first + count > source.frames else count
+    return first, None if end_s is None else max(1, round(end_s * source.rate_hz) - first)
 
 
 def _survey(source: Source, picker: ChannelPicker, first: int, count: int) -> None:

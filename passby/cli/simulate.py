@@ -44,8 +44,8 @@ def simulate(
         typer.Option(help="Types, separated by commas. Default: all, and background among road clips."),
     ] = None,
     spread: Annotated[
-        float, typer.Option(help="Variation within a type, from 0 to 5. More is harder.")
-    ] = 1.0,
+        float | None, typer.Option(help="Variation within a type, 0 to 5. Default: the fleet's own.")
+    ] = None,
     rate: Annotated[
         int | None, typer.Option(help="Hz. Default: 8000 for road, about 1026 for acids.")
     ] = None,

@@ -1,6 +1,7 @@
 """Raven selection tables and Audacity label files, which mark passes in long recordings."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path, PureWindowsPath
 
 from passby.audio.recording import is_recording
@@ -21,8 +22,17 @@ RAVEN_COLUMNS = {
 }
 _AUDACITY_LINE = re.compile(r"\s*[\d.,]+ *\t *[\d.,]+ *(\t|$)")
 
+Listing = Callable[[Path], dict[str, list[Path]]]  # `recordings_by_stem`, cached for a folder of many tables
 
-def read_raven(path: Path, text: str) -> list[Example] | None:
+
+def recordings_by_stem(folder: Path) -> dict[str, list[Path]]:
+    found: dict[str, list[Path]] = {}
+    for path in filter(is_recording, folder.iterdir()):
+        found.setdefault(path.stem.lower(), []).append(path)
+    return found
+
+
+def read_raven(path: Path, text: str, listing: Listing) -> list[Example] | None:
     """None if the text has no selection table's header."""
     rows = read_rows(path, text, RAVEN_COLUMNS, required=("start_s", "end_s"))
     if rows is None:
@@ -36,10 +46,10 @@ def read_raven(path: Path, text: str) -> list[Example] | None:
                     f"{row.place}: a table of several files needs Begin File and File Offset (s)"
                 )
     # Raven lists each selection once for every view.
-    return list(dict.fromkeys(_examples(path, rows)))
+    return list(dict.fromkeys(_examples(path, rows, listing)))
 
 
-def read_audacity(path: Path, text: str) -> list[Example] | None:
+def read_audacity(path: Path, text: str, listing: Listing) -> list[Example] | None:
     """None if the text does not start as a label file does: start, end and label, with tabs between."""
     # A line that starts with a backslash holds the frequency range of the label above it.
     lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip() and line[0] != "\\"]
@@ -51,7 +61,7 @@ def read_audacity(path: Path, text: str) -> list[Example] | None:
         rows.append(
             Row(f"{path}, line {number}", {name: unescape_cell(cell) for name, cell in cells if cell})
         )
-    return _examples(path, rows)
+    return _examples(path, rows, listing)
 
 
 def possible_stems(table: Path) -> set[str]:
@@ -59,9 +69,11 @@ def possible_stems(table: Path) -> set[str]:
     return {table.name[: match.start()].lower() for match in re.finditer(r"[._\- ]|$", table.name)}
 
 
-def _examples(path: Path, rows: list[Row]) -> list[Example]:
+def _examples(path: Path, rows: list[Row], listing: Listing) -> list[Example]:
     rows = labelled(rows)
-    files = {name: _recording(path, name) for name in dict.fromkeys(row.cells.get("file") for row in rows)}
+    files = {
+        name: _recording(path, name, listing) for name in dict.fromkeys(row.cells.get("file") for row in rows)
+    }
     examples = []
     for row, times in zip(rows, read_seconds(rows, ("start_s", "end_s", "file_offset_s")), strict=True):
         if not {"start_s", "end_s"} <= times.keys():
@@ -75,7 +87,7 @@ def _examples(path: Path, rows: list[Row]) -> list[Example]:
     return examples
 
 
-def _recording(table: Path, name: str | None) -> Path:
+def _recording(table: Path, name: str | None, listing: Listing) -> Path:
     """The recording that a table names or, if it names none, the one whose name starts the table's own."""
     if name is not None:
         # Tables travel with their recordings, while the paths in them stay those of the first computer.
@@ -84,8 +96,7 @@ def _recording(table: Path, name: str | None) -> Path:
             raise PassbyError(f"{table}: its recording '{name}' is not there, nor beside the table")
         return found
     own = table.name.lower()
-    stems = possible_stems(table)
-    beside = [path for path in table.parent.iterdir() if path.stem.lower() in stems and is_recording(path)]
+    beside = [path for stem in possible_stems(table) for path in listing(table.parent).get(stem, [])]
     # In rec_2.txt the 2 is part of a name: that is no table of rec.wav.
     beside = [path for path in beside if not re.match(r"[._\- ]+\d", own[len(path.stem) :])]
     beside = [path for path in beside if own.startswith(path.name.lower())] or beside

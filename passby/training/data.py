@@ -1,5 +1,6 @@
 """Labelled data in any of its forms, as one list of examples."""
 
+import functools
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -9,7 +10,7 @@ from passby.audio.recording import is_recording, is_visible, recordings_under
 from passby.errors import PassbyError
 from passby.labels import BACKGROUND, tidy_label
 from passby.settings import suggest
-from passby.training.annotations import possible_stems, read_audacity, read_raven
+from passby.training.annotations import Listing, possible_stems, read_audacity, read_raven, recordings_by_stem
 from passby.training.example import NO_GROUP, Example, settle_groups
 from passby.training.manifest import read_manifest
 from passby.training.tables import read_text
@@ -66,7 +67,7 @@ def _read_file(path: Path) -> list[Example]:
         raise PassbyError(
             f"{path}: a recording has no label; give a manifest, its annotations or a folder of labels"
         )
-    if (examples := _parse_table(path, read_text(path))) is None:
+    if (examples := _parse_table(path, recordings_by_stem)) is None:
         raise PassbyError(
             f"{path}: found no header with the columns 'file' and 'label', "
             "and it is not a Raven selection table or an Audacity label file"
@@ -74,9 +75,12 @@ def _read_file(path: Path) -> list[Example]:
     return examples
 
 
-def _parse_table(path: Path, text: str) -> list[Example] | None:
-    readings = (read(path, text) for read in (read_audacity, read_raven, read_manifest))
-    return next((examples for examples in readings if examples is not None), None)
+def _parse_table(path: Path, listing: Listing) -> list[Example] | None:
+    text = read_text(path)
+    for read in (read_audacity, read_raven):
+        if (examples := read(path, text, listing)) is not None:
+            return examples
+    return read_manifest(path, text)
 
 
 def _read_folder(folder: Path) -> list[Example]:
@@ -122,7 +126,8 @@ def _annotation_files(folder: Path, recordings: list[Path]) -> Iterator[Path]:
 
 def _listed(tables: Iterable[Path]) -> list[Example]:
     """The examples in those of the files that are manifests or annotations."""
-    return [example for table in tables for example in _parse_table(table, read_text(table)) or []]
+    listing = functools.cache(recordings_by_stem)
+    return [example for table in tables for example in _parse_table(table, listing) or []]
 
 
 def _folder_label(folder: Path, recording: Path) -> str:

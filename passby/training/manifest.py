@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from unicodedata import normalize
 
 from passby.errors import PassbyError
 from passby.labels import tidy_label
@@ -47,8 +48,10 @@ def make_example(
 
 
 def existing_file(folder: Path, name: str) -> Path | None:
-    """`name` relative to `folder`, whichever way its slashes lean."""
-    paths = (folder / spelling for spelling in (name, name.replace("\\", "/")))
+    """`name` relative to `folder`, also as Windows spells slashes and as macOS spells accents."""
+    portable = name.replace("\\", "/")
+    spellings = (name, portable, normalize("NFC", portable), normalize("NFD", portable))
+    paths = (folder / spelling for spelling in spellings)
     return next((path for path in paths if os.path.isfile(path)), None)  # noqa: PTH113 (Path raises on long names)
 
 

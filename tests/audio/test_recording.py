@@ -69,7 +69,7 @@ def test_every_format_gives_the_samples_whatever_the_file_is_named(tmp_path, cap
     assert warnings(caplog) == [] and capfd.readouterr().err == ""
 
 
-@pytest.mark.parametrize("kind", ["adts/aac", "ogg/libopus", "webm/libopus"])
+@pytest.mark.parametrize("kind", ["adts/aac", "ogg/libopus", "webm/libopus", "wav/libmp3lame"])
 def test_streams_without_an_exact_length_are_not_called_damaged(tmp_path, caplog, kind):
     path = write(tmp_path / "pass.wav", sweep(), kind)
     assert len(read(path)) / open_recording(path).rate_hz == pytest.approx(6, abs=0.2)
@@ -100,6 +100,13 @@ def test_a_wav_that_was_never_closed_is_read_to_its_end(tmp_path, caplog, stated
     np.testing.assert_allclose(read(path), sweep(), atol=1e-4)
     np.testing.assert_allclose(read(path, start_s=4, end_s=5), sweep()[4 * RATE : 5 * RATE], atol=1e-4)
     assert "never closed" in warnings(caplog)[0]
+
+
+def test_only_a_part_that_reaches_the_cut_is_warned_of(tmp_path, caplog):
+    path = write(tmp_path / "cut.wav", sweep(), "WAV/PCM_16")
+    os.truncate(path, 44 + 2 * 4 * RATE)
+    assert len(read(path, start_s=1, end_s=3)) == 2 * RATE and warnings(caplog) == []
+    assert len(read(path, start_s=3, end_s=5)) == RATE and len(warnings(caplog)) == 1
 
 
 def test_a_flac_that_was_never_closed_is_read(tmp_path, caplog):

@@ -49,8 +49,9 @@ CLEAN = "file,label,group,fold,start_s,end_s,cpa_s\nbus/a.wav,bus,x,1,1.5,1204.2
         CLEAN.replace("file,label,group,fold,start_s", "File Name,LABEL,Group,Fold,Start (s)"),
         CLEAN.replace(",bus,x", ", BUS ,X").replace("y,2,,,", "y,2"),
         CLEAN.replace("\n", ",\n"),
+        CLEAN.replace("x,1,", "x,1.0,"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_manifest_as_spreadsheets_save_it(text):
     assert read_examples([table(text)]) == [
@@ -107,6 +108,11 @@ def test_escaped_formulas_come_back_as_they_were():
     assert read_examples([Path("m.csv")]) == [Example(Path("-x.wav"), "=1+1", "'@g")]
 
 
+def test_accents_in_a_file_name_may_be_composed_or_not():
+    touch("v\u00e9lo.wav")
+    assert read_examples([table("file,label\nve\u0301lo.wav,bike\n")])[0].path.is_file()
+
+
 def test_without_groups_the_rows_of_a_file_share_one():
     text = "file,label,start_s\nbus/a.wav,bus,0\ncar/../bus/a.wav,car,9\ncar/b.wav,car,0\n"
     assert [e.group for e in read_examples([table(text)])] == ["bus/a.wav", "bus/a.wav", "car/b.wav"]
@@ -114,7 +120,7 @@ def test_without_groups_the_rows_of_a_file_share_one():
 
 def test_a_file_given_twice_under_two_names_counts_once_and_keeps_its_named_group():
     Path("link.wav").symlink_to("bus/a.wav")
-    examples = read_examples([Path(), table("file,label,group\nlink.wav,Bus,x\n")])
+    examples = read_examples([Path(), table("file,label,group\n../link.wav,Bus,x\n", "car/m.csv")])
     assert [(e.label, e.group) for e in examples] == [("bus", "x"), ("car", "car/b.wav")]
 
 

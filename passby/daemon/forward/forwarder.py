@@ -41,6 +41,8 @@ class Forwarder(ABC):
 
         Health goes stale, so it gets one attempt at most and never holds up what follows.
         """
+        if not isinstance(message, Health):
+            self._next_attempt_s, self._delay_s = 0.0, FIRST_DELAY_S
         while not self._stop.is_set():
             if time.monotonic() >= self._next_attempt_s and self._attempt(message):
                 return True

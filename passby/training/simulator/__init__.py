@@ -1,7 +1,7 @@
 """Vehicle passes from physics, for the demo, the tests and experiments. One seed always gives one result.
 
 simulate_pass("tracked", seed=1).samples                      # an 8 s road clip at 8 kHz
-simulate_passes(PAPER_COUNTS, make_fleet("acids", spread=1))  # a labelled set, one `Pass` at a time
+simulate_passes(PAPER_COUNTS, make_fleet("acids"))            # a labelled set, one `Pass` at a time
 simulate_stream(["car", "tracked"]).blocks()                  # passes one after another over wind
 write_passes(folder, {"car": 20, "tracked": 20, "background": 10})
 write_stream(folder, simulate_stream(["car", "tracked"]))

@@ -48,7 +48,7 @@ class Fleet:
     ambient_db: Range
     wind_db: Range
     gap_s: float  # between passes in a stream
-    spread: float = 1.0  # scales every difference between vehicles and runs of one type
+    spread: float  # scales every difference between vehicles and runs of one type
 
     @property
     def labels(self) -> list[str]:
@@ -79,6 +79,7 @@ ROAD = Fleet(
     ambient_db=(36, 44),
     wind_db=(36, 48),
     gap_s=30.0,
+    spread=1.0,
 )
 
 _CROSS_COUNTRY_KMH = (5, 40)
@@ -107,14 +108,16 @@ ACIDS = Fleet(
     ambient_db=(38, 48),
     wind_db=(42, 58),
     gap_s=150.0,
+    spread=0.5,
 )
 
 
-def make_fleet(name: str, *, spread: float = 1.0, rate_hz: float | None = None) -> Fleet:
+def make_fleet(name: str, *, spread: float | None = None, rate_hz: float | None = None) -> Fleet:
     """`road` or `acids`. `spread` is the variation within a type: the more, the harder."""
     fleet = {fleet.name: fleet for fleet in (ROAD, ACIDS)}.get(name.lower())
     if fleet is None:
         raise PassbyError(f"unknown fleet '{name}'; use road or acids")
+    spread = fleet.spread if spread is None else spread
     if not 0 <= spread <= MAX_SPREAD:
         raise PassbyError(f"a spread of {spread:g} is outside 0 to {MAX_SPREAD:g}")
     if rate_hz is not None and not MIN_RATE_HZ <= rate_hz <= fleet.max_rate_hz:

@@ -6,10 +6,11 @@ import threading
 import time
 
 import pytest
+import zmq
 
 from passby.daemon.forward import open_forwarders
 from passby.daemon.forward.webhook import WebhookForwarder
-from passby.daemon.messages import decode
+from passby.daemon.messages import decode, frames
 from passby.errors import PassbyError
 
 
@@ -68,10 +69,27 @@ def test_retry_after_is_obeyed_and_the_token_is_sent(server, stop, alert, monkey
     assert server.requests[1][1]["Authorization"] == "Bearer abc"
 
 
-def test_health_is_not_retried(server, stop, health):
-    server.answers = [(500, {})]
-    assert WebhookForwarder(f"http://{server.host}", stop=stop).send(health)
-    assert len(server.requests) == 1
+def test_the_subscribe_command_forwards_what_it_prints(server, cli, background, alert):
+    server.answers, sent = [(503, {})], alert()
+    with zmq.Context() as context, context.socket(zmq.XPUB) as sensor:
+        sensor.linger = 0
+        endpoint = f"tcp://127.0.0.1:{sensor.bind_to_random_port('tcp://127.0.0.1')}"
+        run = background(
+            cli, "subscribe", endpoint, "--webhook", f"http://{server.host}/s3cret", "--count", 1
+        )
+        while sensor.poll(60_000) and not b"\x01alert".startswith(sensor.recv()):
+            pass
+        sensor.send_multipart(frames(sent))
+        result = run.result()
+    assert result.returncode == 0 and "ALERT" in result.stdout and "s3cret" not in result.stderr
+    assert [message.event_id for _, _, message in server.requests] == [sent.event_id] * 2
+
+
+def test_refused_health_is_not_retried_and_does_not_hold_up_an_alert(server, stop, health, alert):
+    server.answers = [(503, {"Retry-After": "300"})]
+    hook = WebhookForwarder(f"http://{server.host}", stop=stop)
+    assert hook.send(health) and hook.send(health) and hook.send(alert())
+    assert [message.topic for _, _, message in server.requests] == ["health", "alert"]
 
 
 def test_stop_interrupts_a_server_that_never_answers(stop, background, alert, monkeypatch):
