@@ -17,7 +17,8 @@ from typing import Any
 HEADER = struct.Struct("<cId")  # kind, bytes that follow, the monotonic clock
 OPENED, AUDIO, AUDIO_AFTER_GAP, DEVICES, FAILED, NO_PORTAUDIO = b"O", b"A", b"G", b"D", b"F", b"P"
 
-BLOCK_S = 0.05
+BLOCK_S = 0.07  # each block costs a wake-up, and a decision waits for the end of its block
+BUFFER_S = 2.9 * BLOCK_S  # asked for more, ALSA would hand over blocks in pairs
 MAX_QUEUED_S = 10.0
 GIVE_UP_S = 12  # without progress; this also ends a hung process whose parent was killed
 MAX_REAL_CHANNELS = 16  # sound servers and ALSA plug-ins claim 32 or more, whatever is behind them
@@ -71,7 +72,7 @@ def _record(sounddevice: Any, device: Device, channel: int | None, rate_hz: int 
 
     def open_at(rate: float) -> Any:
         return sounddevice.RawInputStream(
-            rate, round(rate * BLOCK_S), device["index"], channels, "float32", 4 * BLOCK_S, callback=on_audio
+            rate, round(rate * BLOCK_S), device["index"], channels, "float32", BUFFER_S, callback=on_audio
         )
 
     try:

@@ -45,8 +45,7 @@ class SampleClock:
 
     def __init__(self, offset_s: float, arrived_s: float) -> None:
         self.origin_s = self._first_origin_s = arrived_s - offset_s
-        self._window_ends_s = arrived_s + WINDOW_S
-        self._least_late_s = math.inf
+        self._least_late_s = self._window_ends_s = math.inf
         self._outran = False
 
     def lateness_s(self, offset_s: float, arrived_s: float) -> float:
@@ -63,10 +62,12 @@ class SampleClock:
         if self._first_origin_s - self.origin_s > AHEAD_S + MAX_DRIFT * (arrived_s - self._first_origin_s):
             self.origin_s, self._outran = self._first_origin_s, True
             return 0.0
+        if self._least_late_s == math.inf:  # a window opens with a block, so that it takes in a whole burst
+            self._window_ends_s = arrived_s + WINDOW_S
         self._least_late_s = min(self._least_late_s, late_s)
         if arrived_s < self._window_ends_s:
             return 0.0
-        late_s, self._least_late_s, self._window_ends_s = self._least_late_s, math.inf, arrived_s + WINDOW_S
+        late_s, self._least_late_s = self._least_late_s, math.inf
         if late_s > LOSS_S:
             return late_s
         self.origin_s += late_s

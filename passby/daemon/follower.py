@@ -125,7 +125,9 @@ class Follower:
             if (cursor := cursors.get(message.topic)) is not None:
                 yield from self._skip(reply.epoch, message.topic, message.seq - 1, now_s)
                 held = self._held.pop((message.topic, message.event_id), None)
-                yield from _deliver(message, cursor, late=held is None or _is_late(held, now_s))
+                if held is not None or _is_new(message, cursor):
+                    yield _deliver(message, cursor, late=held is None or _is_late(held, now_s))
+                cursor.seen = max(cursor.seen, message.seq)
         for topic, cursor in cursors.items():
             yield from self._skip(reply.epoch, topic, reply.through.get(topic, 0), now_s)
             cursor.settle(reply.durable_seq.get(topic, 0))
@@ -143,14 +145,14 @@ class Follower:
             waiting = self.request(now_s) is not None and now_s - self._asking_since_s < HOLD_S
             if waiting and len(self._held) < MAX_HELD:
                 return
-            yield from self._deliver_held(next(iter(self._held)), now_s)
+            yield self._deliver_held(next(iter(self._held)), now_s)
 
-    def _deliver_held(self, key: tuple[str, str], now_s: float) -> Iterator[Alert | Event]:
+    def _deliver_held(self, key: tuple[str, str], now_s: float) -> Alert | Event:
         held = self._held.pop(key)
         place = self.memory.places.get(held.message.epoch)
         cursor = place.cursors[held.message.topic] if place else Cursor(0, 0)
         in_run = place is not None and place.run == held.message.run
-        yield from _deliver(held.message, cursor, late=_is_late(held, now_s), advance=in_run)
+        return _deliver(held.message, cursor, late=_is_late(held, now_s), advance=in_run)
 
     def _enter(self, message: Alert | Event | Health, start: dict[str, int]) -> Place:
         """The message's place. Only the first epoch that we meet begins at `start`; the others at 0."""
@@ -189,7 +191,7 @@ class Follower:
         if through > cursor.seen:
             for key, (message, _) in list(self._held.items()):
                 if message.epoch == epoch and message.topic == topic and message.seq <= through:
-                    yield from self._deliver_held(key, now_s)
+                    yield self._deliver_held(key, now_s)
             self._lose(cursor, topic, through)
 
     def _lose(self, cursor: Cursor, topic: str, through: int) -> None:
@@ -209,17 +211,12 @@ def _is_late(held: _Held, now_s: float) -> bool:
     return now_s - held.since_s > LATE_S and abs((now() - held.message.time).total_seconds()) > LATE_S
 
 
-def _deliver(
-    message: Alert | Event, cursor: Cursor, *, late: bool, advance: bool = True
-) -> Iterator[Alert | Event]:
-    is_new = _is_new(message, cursor)
-    if is_new:
-        cursor.ahead[message.event_id] = message.seq
-        if len(cursor.ahead) > MAX_AHEAD:
-            del cursor.ahead[next(iter(cursor.ahead))]
+def _deliver(message: Alert | Event, cursor: Cursor, *, late: bool, advance: bool = True) -> Alert | Event:
+    cursor.ahead[message.event_id] = message.seq
+    if len(cursor.ahead) > MAX_AHEAD:
+        del cursor.ahead[next(iter(cursor.ahead))]
     if advance and message.seq == cursor.seen + 1:
         cursor.seen = message.seq
         if message.durable:
             cursor.settle(message.seq)
-    if is_new:
-        yield msgspec.structs.replace(message, late=late)
+    return msgspec.structs.replace(message, late=late)

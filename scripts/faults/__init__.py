@@ -1,0 +1,1 @@
+"""Real faults, caused on purpose. `python -m scripts.faults` is the long run; tests run short versions."""

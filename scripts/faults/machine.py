@@ -1,0 +1,173 @@
+"""Faults of the computer: its disk, its clock, and the passing of time."""
+
+import errno
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from passby.daemon.journal import is_intact, read_events
+from passby.daemon.state import StateDir
+from passby.daemon.subscriber import Subscriber
+from scripts.faults.rig import Daemon, Json, PlainSubscriber, wait_until
+from scripts.faults.sounds import LAP_S, RATE_HZ, lap, to_pcm
+
+# Starts passby with a wall clock that is off by the seconds in a file. The machine's own clock is left alone.
+_SHIFTED_CLOCK = """
+import pathlib, sys, time
+real, shift = time.time, pathlib.Path(sys.argv.pop(1))
+time.time = lambda: real() + float(shift.read_text())
+from passby.cli.main import main
+main()
+"""
+
+
+@contextmanager
+def small_disk(folder: Path, options: str = "rw") -> Iterator[Path]:
+    """An 8 MB tmpfs. Raises `PermissionError` for a user who may not mount one."""
+    folder.mkdir()
+    if subprocess.run(
+        ["mount", "-t", "tmpfs", "-o", f"size=8m,mode=700,{options}", "tmpfs", folder]
+    ).returncode:
+        raise PermissionError("mounting a tmpfs needs root")
+    try:
+        yield folder
+    finally:
+        subprocess.run(["umount", folder], check=True)
+
+
+def fill(path: Path) -> None:
+    """Write until the disk has no room at all."""
+    with path.open("ab", buffering=0) as file:
+        try:
+            while True:
+                file.write(bytes(4096))
+        except OSError as error:
+            assert error.errno == errno.ENOSPC
+
+
+def full_disk(folder: Path, model: Path, passes: int = 20) -> Json:
+    """Fill the disk under a running daemon, pass vehicles, and free it again."""
+    pcm = to_pcm(lap())
+    with (
+        small_disk(folder / "disk") as disk,
+        Daemon(folder, model=model, state_dir=disk / "state") as daemon,
+        PlainSubscriber(daemon.endpoint) as sub,
+    ):
+        sub.expect("health")
+        daemon.feed(pcm)
+        sub.expect("event")
+        sub.expect("health", lambda health: health["durable_seq"] == health["seq"])
+        wait_until(lambda: list(StateDir(daemon.state).clips.glob("*.flac")), "the first clip")
+        fill(disk / "filler")
+        sub.expect("health", status="storage_full")
+        for _ in range(passes):
+            daemon.feed(pcm)
+            sub.expect("event")
+        alerts = sub.of("alert")
+        assert len(alerts) == passes + 1 and not any(alert["durable"] for alert in alerts[1:])
+        with Subscriber(daemon.endpoint, from_start=True) as latecomer:
+            fetched = [latecomer.receive(30) for _ in alerts]
+        assert [getattr(alert, "event_id", None) for alert in fetched] == [a["event_id"] for a in alerts]
+        (disk / "filler").unlink()
+        sub.expect("health", lambda health: health["durable_seq"] == health["seq"])
+        journal = StateDir(daemon.state).journal
+        stored = len(read_events(journal))
+        assert stored == len(sub.of("event")) and is_intact(journal)
+    return {
+        "alerts_while_full": passes,
+        "fetched_while_full": len(fetched) - 1,
+        "events_stored_after": stored,
+    }
+
+
+def clock_steps(folder: Path, model: Path, steps_s: tuple[float, ...] = (365 * 86400, -3 * 3600)) -> Json:
+    """Step the daemon's wall clock, with a pass after each step."""
+    shift, pcm, errors_s = folder / "shift", to_pcm(lap()), []
+    shift.write_text("0")
+    launcher = [sys.executable, "-c", _SHIFTED_CLOCK, shift]
+    with Daemon(folder, model=model, launcher=launcher) as daemon, PlainSubscriber(daemon.endpoint) as sub:
+        sub.expect("health")
+        daemon.feed(pcm)
+        first_origin_s = _origin_s(sub.expect("event"))
+        for number, step_s in enumerate(steps_s, 1):
+            shift_s = sum(steps_s[:number])
+            (folder / "next").write_text(str(shift_s))
+            (folder / "next").replace(shift)
+            health = sub.expect("health", status="clock_step", clock_steps=number)
+            assert abs(health["clock_step_s"] - step_s) < 0.01
+            daemon.feed(pcm)
+            event = sub.expect("event")
+            assert event["seq"] == number + 1
+            assert abs(datetime.fromisoformat(event["time"]).timestamp() - time.time() - shift_s) < 60
+            errors_s.append(abs(_origin_s(event) - first_origin_s - shift_s))
+        assert daemon.stop() == 0
+    clips = len(list(StateDir(daemon.state).clips.glob("*.flac")))
+    assert max(errors_s) < 0.01 and clips == len(steps_s) + 1
+    return {"steps_s": steps_s, "largest_time_error_ms": 1000 * max(errors_s), "clips_kept": clips}
+
+
+def month(folder: Path, model: Path, hours: float = 720, quota_mb: float = 20, quiet_laps: int = 9) -> Json:
+    """Pipe audio through the daemon at full speed: a pass, then `quiet_laps` of wind, over and over."""
+    wind = np.concatenate([lap()[: 2 * RATE_HZ], lap()[2 * RATE_HZ - 1 :: -1]])  # it joins up with itself
+    pcm = to_pcm(np.concatenate([lap(), np.resize(wind, quiet_laps * LAP_S * RATE_HZ)]))
+    period_s = (quiet_laps + 1) * LAP_S
+    turns, warm_up = round(hours * 3600 / period_s), round(min(1, hours / 2) * 3600 / period_s)
+    storage = {"clip_quota_mb": quota_mb, "journal_messages": 5000}
+    memory_mb, files, clips_mb, started_s = [], [], [], time.monotonic()
+    with Daemon(folder, model=model, storage=storage) as daemon:
+        process, state = psutil.Process(daemon.process.pid), StateDir(daemon.state)
+        for turn in range(turns):
+            daemon.feed(pcm)
+            if turn >= warm_up and (turn - warm_up) % max(1, turns // 500) == 0:
+                memory_mb.append(process.memory_info().rss / 1e6)
+                files.append(process.num_fds())
+                clips_mb.append(_size_mb(state.clips))
+        cpu_s = sum(process.cpu_times()[:2])
+        daemon.end_input()
+        assert daemon.process.wait(60) == 0
+        messages = daemon.printed()
+    events = [message for message in messages if message["topic"] == "event"]
+    alerts = sum(message["topic"] == "alert" for message in messages)
+    cpa_error_s = np.ptp([event["cpa_s"] - turn * period_s for turn, event in enumerate(events)][1:])
+    drift_s = np.ptp([_origin_s(event) for event in events])
+    tenth = max(1, len(files) // 10)
+    assert len(events) == alerts == turns, f"{len(events)} events and {alerts} alerts for {turns} passes"
+    assert messages[-1]["offset_s"] == turns * period_s and cpa_error_s < 0.5 and drift_s < 0.01
+    assert max(memory_mb) - memory_mb[0] < 10 and min(files[-tenth:]) <= min(files[:tenth]) + 1
+    assert quota_mb / 2 < max(clips_mb) <= quota_mb
+    return {
+        "audio_hours": hours,
+        "wall_s": time.monotonic() - started_s,
+        "cpu_s": cpu_s,
+        "passes": turns,
+        "alerts": alerts,
+        "rss_mb_first_max_last": [memory_mb[0], max(memory_mb), memory_mb[-1]],
+        "open_files_first_max_last": [files[0], max(files), files[-1]],
+        "largest_clips_mb": max(clips_mb),
+        "journal_mb": state.journal.stat().st_size / 1e6,
+        "cpa_spread_s": float(cpa_error_s),
+        "time_drift_ms": 1000 * float(drift_s),
+    }
+
+
+def _origin_s(event: Json) -> float:
+    return datetime.fromisoformat(event["cpa_time"]).timestamp() - float(event["cpa_s"])
+
+
+def _size_mb(folder: Path) -> float:
+    """Names first and sizes after: clips only come after others have gone, so this never counts too much."""
+    paths = list(folder.glob("*.flac"))
+    total = 0
+    for path in paths:
+        try:
+            total += path.stat().st_size
+        except FileNotFoundError:
+            continue
+    return total / 1e6
