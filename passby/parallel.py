@@ -1,10 +1,14 @@
 """Independent jobs on all cores, or on a Dask cluster, with the same results as on one core."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+import logging
+import math
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
+from pathlib import Path
 from typing import TypeVar
-
-import joblib
 
 from passby.errors import PassbyError, require_extra
 from passby.progress import Progress, no_progress
@@ -13,32 +17,97 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 CONNECT_TIMEOUT_S = 10
+WORTH_WORKERS_S = 2.0
+BYTES_PER_S = 20e6
+
+log = logging.getLogger("passby")
+_chosen = ContextVar("workers", default=(1, False))  # joblib's n_jobs, and whether it is a cluster
 
 
 def run_jobs(
-    job: Callable[[Item], Result], items: Sequence[Item], *, task: str, progress: Progress = no_progress
+    job: Callable[[Item], Result],
+    items: Sequence[Item],
+    *,
+    task: str,
+    progress: Progress = no_progress,
+    cost_s: float = math.inf,
 ) -> Iterator[Result]:
-    """`job(item)` for each item, in order, on the workers that `workers` chose (by default, this process)."""
+    """`job(item)` for each item, in order, on the workers that `workers` chose (by default, this process).
+
+    `cost_s` is a rough guess at the time on one core: starting workers is not worth it for less than
+    `WORTH_WORKERS_S`. What a job logs on a worker is logged here.
+    """
     progress(task, 0, len(items))
-    results = joblib.Parallel(return_as="generator")(joblib.delayed(job)(item) for item in items)
+    results: Iterator[Result] = map(job, items)
+    jobs, on_cluster = _chosen.get()
+    if on_cluster or (jobs != 1 and len(items) > 1 and cost_s >= WORTH_WORKERS_S):
+        results = _on_workers(job, items, jobs)
     for done, result in enumerate(results, 1):
         progress(task, done, len(items))
         yield result
 
 
+def reading_cost_s(paths: Iterable[Path]) -> float:
+    """A rough guess at the time it takes one core to listen to these recordings."""
+    return sum(path.stat().st_size for path in paths if path.is_file()) / BYTES_PER_S
+
+
 @contextmanager
 def workers(jobs: int | None = None, scheduler: str | None = None) -> Iterator[None]:
     """Inside, `run_jobs` uses `jobs` cores (None: all), or the Dask cluster at the address `scheduler`."""
-    if scheduler is None:
-        with joblib.parallel_config(n_jobs=jobs or -1):
+    token = _chosen.set((-1 if scheduler else jobs or -1, scheduler is not None))
+    try:
+        with _cluster(scheduler) if scheduler else nullcontext():
             yield
-        return
+    finally:
+        _chosen.reset(token)
+
+
+@contextmanager
+def _cluster(scheduler: str) -> Iterator[None]:
     require_extra("distributed", "dask")
+    import joblib
     from distributed import Client
 
     try:
         client = Client(scheduler, timeout=CONNECT_TIMEOUT_S)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
         raise PassbyError(f"no Dask scheduler answers at {scheduler}") from error
-    with client, joblib.parallel_config(backend="dask", n_jobs=-1):
+    with client, joblib.parallel_config(backend="dask"):
         yield
+
+
+def _on_workers(job: Callable[[Item], Result], items: Sequence[Item], jobs: int) -> Iterator[Result]:
+    import joblib
+
+    calls = (joblib.delayed(_run_logged)(job, item, os.getpid()) for item in items)
+    for result, records in joblib.Parallel(n_jobs=jobs, return_as="generator")(calls):
+        for level, message in records:
+            log.log(level, "%s", message)
+        yield result
+
+
+class _Collector(logging.Handler):
+    """Keeps this thread's records: a Dask worker runs several jobs at once."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.records: list[tuple[int, str]] = []
+        self._thread = threading.get_ident()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.thread == self._thread:
+            self.records.append((record.levelno, record.getMessage()))
+
+
+def _run_logged(
+    job: Callable[[Item], Result], item: Item, caller: int
+) -> tuple[Result, list[tuple[int, str]]]:
+    if os.getpid() == caller:  # on one core, joblib starts no worker
+        return job(item), []
+    collector = _Collector()
+    log.addHandler(collector)
+    try:
+        return job(item), collector.records
+    finally:
+        log.removeHandler(collector)

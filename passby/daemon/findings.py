@@ -1,0 +1,35 @@
+"""What the detector reports."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from passby.arrays import Samples
+from passby.fusion.model import Verdict
+
+
+@dataclass(frozen=True)
+class Clip:
+    """An event's audio with its lead-in, at the profile's rate."""
+
+    samples: Samples
+    rate_hz: float
+    start_s: float
+
+
+@dataclass(frozen=True)
+class Finding:
+    """An alert or a closed event. Times are seconds into the stream.
+
+    An alert shares its `number` with its event. Its `cpa_s` and `end_s` are those of the moment it was raised.
+    """
+
+    topic: Literal["alert", "event"]
+    number: int
+    offset_s: float  # the last sample that the decision needed
+    start_s: float
+    cpa_s: float
+    end_s: float
+    alerted: bool
+    model_id: str | None
+    verdict: Verdict | None
+    clip: Clip | None = None

@@ -1,0 +1,92 @@
+"""Cutting a stream into frames, so that a function of whole arrays can run on blocks of any size."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from passby.arrays import Floats, Samples
+
+
+def frames_of(values: Floats, size: int, hop: int) -> Floats:
+    """A view of the last axis as (..., frames, size), whole frames only."""
+    count = max(0, (values.shape[-1] - size) // hop + 1)
+    *outer, step = values.strides
+    shape = (*values.shape[:-1], count, size)
+    return np.lib.stride_tricks.as_strided(values, shape, (*outer, step * hop, step), writeable=False)
+
+
+def neighbourhoods(values: Floats, reach: int) -> Floats:
+    """Each of (n,) values with `reach` neighbours on both sides, mirrored at the ends: (n, 2 reach + 1)."""
+    places = np.arange(-reach, len(values) + reach) % (2 * len(values))
+    return frames_of(values[np.minimum(places, 2 * len(values) - 1 - places)], 2 * reach + 1, 1)
+
+
+def moving_median(values: Floats, reach: int) -> Floats:
+    return np.sort(neighbourhoods(values, reach), axis=1)[:, reach] if reach else values
+
+
+class FrameStream:
+    """Gives one row for each frame, as `compute` would for all the frames at once.
+
+    `compute` maps frames (n, size) to rows (n, ...). A row may depend on `reach` frames on either side,
+    so it is held back until those have arrived, or until `flush`.
+    """
+
+    def __init__(self, compute: Callable[[Floats], Floats], *, size: int, hop: int, reach: int) -> None:
+        self._compute, self.size, self.hop, self.reach = compute, size, hop, reach
+        self._held: Samples = np.empty(0, np.float32)
+        self._given = 0  # frames at the start of `_held` that are kept as neighbours only
+
+    def needed(self, row: int) -> int:
+        """How many samples it takes for `push` to give a row."""
+        return (row + self.reach) * self.hop + self.size
+
+    def push(self, samples: Samples) -> Floats | None:
+        """The rows that these samples complete, if any."""
+        self._held = np.concatenate([self._held, samples])
+        return self._rows(self.reach)
+
+    def flush(self, samples: Samples | None = None) -> Floats | None:
+        """The remaining rows, after any last samples."""
+        if samples is not None:
+            self._held = np.concatenate([self._held, samples])
+        return self._rows(0)
+
+    def _rows(self, held_back: int) -> Floats | None:
+        stop = (len(self._held) - self.size) // self.hop + 1 - held_back
+        if stop <= self._given:
+            return None
+        rows = self._compute(frames_of(self._held, self.size, self.hop))[self._given : stop]
+        self._given = min(stop, self.reach)
+        self._held = self._held[(stop - self._given) * self.hop :]
+        return rows
+
+
+class Tape:
+    """The recent past of a stream, addressed by sample count."""
+
+    def __init__(self) -> None:
+        self._blocks: list[tuple[int, Samples]] = []
+        self.end = 0
+
+    @property
+    def start(self) -> int:
+        return self._blocks[0][0] if self._blocks else self.end
+
+    def append(self, samples: Samples) -> None:
+        self._blocks.append((self.end, samples))
+        self.end += len(samples)
+
+    def read(self, start: int, end: int) -> Samples:
+        """A copy of the samples from `start` to `end`, as far as the tape holds them."""
+        parts = []
+        for first, block in reversed(self._blocks):
+            if first < end:
+                parts.append(block[max(0, start - first) : end - first])
+            if first <= start:
+                break
+        return np.concatenate(parts[::-1]) if parts else np.empty(0, np.float32)
+
+    def forget_before(self, position: int) -> None:
+        while len(self._blocks) > 1 and self._blocks[1][0] <= position:
+            del self._blocks[0]

@@ -1,0 +1,95 @@
+"""Short-time spectra, bands, and the broadband normalizer."""
+
+from functools import cache
+
+import numpy as np
+import scipy.fft
+
+from passby.arrays import Floats, Ints
+
+TINY_POWER = 1e-20  # keeps the logarithm of digital silence finite
+GAP_BINS = 2  # half the width of a Hann window's main lobe
+LINE_RATIO = 2.0  # in the normalizer's first pass, magnitudes this far above their surroundings are lines
+
+
+@cache
+def hann(size: int) -> Floats:
+    """Periodic, so that a DC offset stays in the first two bins."""
+    return np.hanning(size + 1)[:-1].astype(np.float32)
+
+
+def magnitude_spectra(frames: Floats, bins: slice) -> Floats:
+    """The chosen bins of the Hann-windowed spectrum of each frame, along the last axis."""
+    spectra = scipy.fft.rfft(frames * hann(frames.shape[-1]), overwrite_x=True)
+    return np.asarray(np.abs(spectra[..., bins]))
+
+
+def power_spectra(frames: Floats, bins: slice) -> Floats:
+    power = magnitude_spectra(frames, bins)
+    power *= power
+    power += TINY_POWER
+    return power
+
+
+def normalize(magnitudes: Floats, half_width: int) -> Floats:
+    """Divide out the broadband trend of (scans, bins) with a two-pass split window; noise is left near 1."""
+    magnitudes = magnitudes + np.float32(TINY_POWER**0.5)
+    window = _split_window(magnitudes.shape[1], half_width)
+    trend = window(magnitudes)
+    return np.asarray(magnitudes / window(np.where(magnitudes > LINE_RATIO * trend, trend, magnitudes)))
+
+
+class WindowMean:
+    """The mean of each bin's neighbours, from `gap` + 1 to `half_width` bins away, as far as there are any.
+
+    With a `gap` of None the bin itself counts too.
+    """
+
+    def __init__(self, bins: int, half_width: int, gap: int | None = None) -> None:
+        self._half_width, self._gap = half_width, gap
+        self._shares = 1 / self._sums(np.ones((1, bins), np.float32))
+
+    def __call__(self, values: Floats) -> Floats:
+        return np.asarray(self._sums(values) * self._shares)
+
+    def _sums(self, values: Floats) -> Floats:
+        scans, bins = values.shape
+        pad = self._half_width + 1
+        totals = np.zeros((scans, bins + 2 * pad))  # float64, or a loud bin would swamp the differences
+        totals[:, pad:-pad] = values
+        np.cumsum(totals, axis=1, out=totals)
+
+        def within(reach: int) -> Floats:
+            return totals[:, pad + reach :][:, :bins] - totals[:, pad - reach - 1 :][:, :bins]
+
+        sums = within(self._half_width)
+        if self._gap is not None:
+            sums -= within(self._gap)
+            np.maximum(sums, TINY_POWER, out=sums)
+        return sums.astype(np.float32)
+
+
+@cache
+def _split_window(bins: int, half_width: int) -> WindowMean:
+    return WindowMean(bins, half_width, GAP_BINS)
+
+
+def band_points(low: float, high: float, count: int) -> Floats:
+    """`count` points from `low` to `high`, spaced evenly at first and then by ratio, as the mel scale is."""
+    knee = high / 14
+    return np.asarray(np.geomspace(low + knee, high + knee, count) - knee)
+
+
+def band_starts(low_bin: float, high_bin: float, count: int) -> Ints:
+    """The first bins of up to `count` adjoining bands, for `reduceat`."""
+    return np.unique(np.round(band_points(low_bin, high_bin, count + 1)[:-1]).astype(np.intp))
+
+
+def triangles(low_bin: float, high_bin: float, count: int, bins: int) -> Floats:
+    """Weights (bins, count) that average a spectrum in overlapping bands, each at least a bin wide."""
+    points = band_points(low_bin, high_bin, count + 2)
+    centres, offsets = points[1:-1], np.arange(bins)[:, None] - points[1:-1]
+    widths = np.maximum(np.where(offsets < 0, centres - points[:-2], points[2:] - centres), 1)
+    weights = np.maximum(1 - np.abs(offsets) / widths, 0)
+    weights[:2] = 0  # a DC offset lives here
+    return np.asarray(weights / np.maximum(weights.sum(axis=0), 1e-6), np.float32)

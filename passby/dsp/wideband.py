@@ -1,0 +1,126 @@
+"""Level-free features of the whole band, from short frames inside each scan.
+
+All are differences of logarithms, so gain cancels. A microphone's smooth response also cancels in
+`tonality`, `flux`, `trend` and `modulation`, and hardly moves `contour`.
+"""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from passby.arrays import Floats
+from passby.dsp.framing import frames_of
+from passby.dsp.spectra import WindowMean, band_starts, power_spectra, triangles
+from passby.profile import ScanSettings, WidebandFamily
+
+FRAMES_PER_SCAN = 8  # before overlap
+BLINKS_PER_SCAN = 128  # frames short enough to follow an engine's knock
+COARSE_BANDS = 12
+SHAPE_BANDS = 14
+BLINK_BANDS = 4
+PEAK_HALF_WIDTH_BINS = 7
+DYNAMIC_RANGE = 1e-7  # deeper holes are a codec's work, not a vehicle's
+MODULATION_LAGS = (1, 2, 4, 8)
+
+
+class WidebandAnalyser:
+    """What stays the same from scan to scan."""
+
+    def __init__(self, settings: ScanSettings, rate_hz: float, size: int) -> None:
+        self.frame = size // FRAMES_PER_SCAN
+        low, high, contour_low = (
+            hz * self.frame / rate_hz for hz in (*settings.band_hz, settings.contour_from_hz)
+        )
+        self.bins = slice(0, math.floor(high) + 1)
+        self.first_bin = max(2, round(low))
+        count = self.bins.stop
+        banks = {
+            "level": (np.arange(count) >= max(2, contour_low))[:, None].astype(np.float32),
+            "contour": triangles(contour_low, high, settings.contour_bands, count),
+            "shape": triangles(low, high, SHAPE_BANDS, count),
+            "coarse": triangles(low, high, COARSE_BANDS, count),
+        }
+        self.weights = np.hstack(list(banks.values()))  # one product serves them all
+        ends = np.cumsum([bank.shape[1] for bank in banks.values()])
+        self.columns = {
+            name: slice(end - banks[name].shape[1], end) for name, end in zip(banks, ends, strict=True)
+        }
+        self.peak_starts = band_starts(self.first_bin, high, COARSE_BANDS) - self.first_bin
+        self.peak_widths = np.diff(self.peak_starts, append=count - self.first_bin).astype(np.float32)
+        self.surroundings = WindowMean(count - self.first_bin, PEAK_HALF_WIDTH_BINS)
+        times = np.linspace(-1, 1, len(frames_of(np.empty(size), self.frame, self.frame // 2)))
+        self.slope_weights = (times / (times @ times)).astype(np.float32)
+
+        self.blink = max(size // BLINKS_PER_SCAN, 16)
+        blink_high = max(high * self.blink / self.frame, 4)
+        self.blink_bins = slice(0, math.floor(blink_high) + 1)
+        self.blink_weights = triangles(1, blink_high, BLINK_BANDS, self.blink_bins.stop)
+
+
+class Wideband:
+    """The wideband analysis of scans, shaped (scans, samples)."""
+
+    def __init__(self, analyser: WidebandAnalyser, scans: Floats) -> None:
+        self._analyser, self._scans = analyser, scans
+        self._power = power_spectra(frames_of(scans, analyser.frame, analyser.frame // 2), analyser.bins)
+        self._mean_power = self._power.mean(axis=1)[:, analyser.first_bin :]
+        self._floor = DYNAMIC_RANGE * self._mean_power.mean(axis=1, keepdims=True) + np.float32(1e-20)
+        bands = self._power.reshape(-1, self._power.shape[2]) @ analyser.weights
+        self._bands = np.log(bands.reshape(*self._power.shape[:2], -1) + self._floor[:, None])
+        self._mean_bands = self._bands.mean(axis=1)
+
+    @property
+    def level_db(self) -> Floats:
+        """Above the wind's rumble, and averaged in logs so that a click does not count for much."""
+        return np.asarray(self._mean_bands[:, 0] * (10 / math.log(10)))
+
+    def family(self, name: WidebandFamily) -> list[Floats]:
+        """Blocks of feature columns, each (scans, k)."""
+        columns = self._analyser.columns
+        match name:
+            case "contour":  # the step from each narrow band to the next
+                return [np.diff(self._mean_bands[:, columns["contour"]])]
+            case "shape":
+                shape = self._mean_bands[:, columns["shape"]]
+                return [shape - shape.mean(axis=1, keepdims=True)]
+            case "tonality":
+                return self._tonality()
+            case "flux":  # how much each band flickers
+                return [np.log(np.abs(np.diff(self._coarse, axis=1)).mean(axis=1) + 0.02)]
+            case "trend":  # how fast each band swells or fades, and how that differs between bands
+                slopes = 3 * (self._analyser.slope_weights @ self._coarse)
+                return [np.arcsinh(slopes), np.arcsinh(np.diff(slopes))]
+            case "modulation":
+                return self._modulation()
+
+    @cached_property
+    def _coarse(self) -> Floats:
+        return np.asarray(self._bands[:, :, self._analyser.columns["coarse"]])
+
+    def _tonality(self) -> list[Floats]:
+        """The highest peak above its surroundings in each band, and the band's overall peakiness."""
+        analyser = self._analyser
+        spectrum = np.log(self._mean_power + self._floor)
+        peaks = spectrum - analyser.surroundings(spectrum)
+        ripple = np.zeros_like(spectrum)
+        ripple[:, 3:-3] = spectrum[:, 3:-3] - 0.25 * (
+            spectrum[:, :-6] + spectrum[:, 1:-5] + spectrum[:, 5:-1] + spectrum[:, 6:]
+        )
+        highest = np.maximum.reduceat(peaks, analyser.peak_starts, axis=1)
+        roughness = np.add.reduceat(ripple * ripple, analyser.peak_starts, axis=1) / analyser.peak_widths
+        return [np.log(np.maximum(highest, 0) + 0.1), np.log(roughness + 0.01)]
+
+    def _modulation(self) -> list[Floats]:
+        """How each band's envelope varies over 8 to 64 ms, and how spiky it is: knock, rain and crackle."""
+        analyser = self._analyser
+        power = power_spectra(frames_of(self._scans, analyser.blink, analyser.blink), analyser.blink_bins)
+        bands = power.reshape(-1, power.shape[2]) @ analyser.blink_weights
+        envelopes = np.log(bands.reshape(*power.shape[:2], -1).transpose(0, 2, 1) + self._floor[:, None])
+        envelopes = np.ascontiguousarray(envelopes)
+        changes = [envelopes[..., lag:] - envelopes[..., :-lag] for lag in MODULATION_LAGS]
+        variances = [np.log(np.vecdot(change, change) / change.shape[2] + 0.01) for change in changes]
+        spikes = changes[0][..., :-1] - changes[0][..., 1:]
+        squares = spikes * spikes
+        skew = np.vecdot(squares, spikes) / (squares.sum(axis=2) + 0.01)
+        return [*variances, np.arcsinh(skew)]

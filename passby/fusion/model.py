@@ -1,0 +1,141 @@
+"""The model: from the rows of an event's scans to a verdict."""
+
+import math
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+
+from passby.arrays import Bools, Floats
+from passby.fusion.accumulators import Accumulator
+from passby.fusion.agents import DOUBT, MARGIN, Agent
+from passby.fusion.calibration import Affine, log_sum_exp
+from passby.fusion.combiners import Combiner
+from passby.fusion.svm import Projection
+from passby.profile import Profile
+
+EARLY_SCANS = 3  # fewer can be one bang or gust
+UNKNOWN_DROP = 10.0  # how far under the threshold the score of an unknown sound stays
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`target` is `llr` > `threshold`. `probability` is that of a target, if a share `prior` of passes are."""
+
+    llr: float
+    threshold: float
+    target: bool
+    label: str
+    scores: dict[str, float]
+    probability: float
+    prior: float
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What each of an event's n scans says, before accumulation."""
+
+    weights: Floats  # (n,)
+    llrs: Floats  # (n,) target against clutter
+    readings: Floats  # (n, agents, 3), as `Agent.read` gives them
+    type_scores: Floats  # (n, agents)
+
+    def __len__(self) -> int:
+        return len(self.llrs)
+
+    def __getitem__(self, scans: slice) -> "Evidence":
+        return Evidence(self.weights[scans], self.llrs[scans], self.readings[scans], self.type_scores[scans])
+
+    def __add__(self, later: "Evidence") -> "Evidence":
+        pairs = zip(vars(self).values(), vars(later).values(), strict=True)
+        return Evidence(*map(np.concatenate, pairs))
+
+    def running_mean(self, values: Floats) -> Floats:
+        """The weighted mean of (n, ...) values over the first 1, 2, ... n scans."""
+        weights = self.weights.reshape(-1, *[1] * (values.ndim - 1))
+        return np.asarray(np.cumsum(weights * values, axis=0) / np.cumsum(weights, axis=0))
+
+
+class Typer(msgspec.Struct, frozen=True):
+    """A linear discriminant between the target types. Agents never see each other's, so they confuse them."""
+
+    projection: Projection
+    offsets: Floats  # (agents,) with the type priors in them
+
+    def scores(self, features: Floats) -> Floats:
+        return np.asarray(self.projection.apply(features) + self.offsets)
+
+
+class Model(msgspec.Struct, frozen=True, kw_only=True):
+    id: str = ""
+    profile: Profile
+    agents: tuple[Agent, ...]
+    priors: tuple[float, ...]  # each type's share among targets
+    pfa: float
+    combiner: Combiner
+    accumulator: Accumulator
+    typer: Typer | None = None
+    doubt_limits: Floats | None = None  # (agents, 2); past either, the sound is not of that type
+    threshold: float = 0.0
+    early_threshold: float | None = None
+    calibration: Affine = Affine()  # from an event's score to a true log likelihood ratio
+
+    @property
+    def targets(self) -> list[str]:
+        return [agent.name for agent in self.agents]
+
+    def evidence(self, rows: Floats, readings: Floats | None = None) -> Evidence:
+        """Score the rows of scans. Training passes held-out `readings` in place of the agents' own."""
+        level_db, features = rows[:, 0].astype(np.float64), rows[:, 1:]
+        if readings is None:
+            readings = np.stack([agent.read(features) for agent in self.agents], axis=1)
+        margins = readings[:, :, MARGIN]
+        return Evidence(
+            10 ** (self.profile.fusion.level_weighting * level_db / 10),
+            self.combiner.llr(margins),
+            readings,
+            self.typer.scores(features) if self.typer else self.combiner.type_scores(margins),
+        )
+
+    def is_known(self, evidence: Evidence) -> Bools:
+        """After each scan: whether the sound so far could be one of the target types at all."""
+        if self.doubt_limits is None:
+            return np.ones(len(evidence), bool)
+        doubts = evidence.running_mean(evidence.readings[:, :, DOUBT])
+        return np.asarray(
+            ((doubts <= self.doubt_limits).all(axis=2) & np.greater(self.priors, 0)).any(axis=1)
+        )
+
+    def total(self, evidence: Evidence) -> float:
+        """The accumulated score, whether the sound is known or not."""
+        return self.accumulator.total(evidence.llrs, evidence.weights)
+
+    def early_scores(self, evidence: Evidence) -> Floats:
+        """The running score after each scan; -inf while it is too soon, or the sound unknown."""
+        scores = np.where(self.is_known(evidence), evidence.running_mean(evidence.llrs), -np.inf)
+        scores[: EARLY_SCANS - 1] = -np.inf
+        return scores
+
+    def early_alerts(self, evidence: Evidence) -> Bools:
+        """After each scan: whether the sequential test says target."""
+        if self.early_threshold is None:
+            return np.zeros(len(evidence), bool)
+        return self.early_scores(evidence) > self.early_threshold
+
+    def judge(self, evidence: Evidence) -> Verdict:
+        """The verdict on one or more scans."""
+        llr = self.total(evidence)
+        if not self.is_known(evidence)[-1]:
+            llr = min(llr, self.threshold) - UNKNOWN_DROP
+        types = evidence.running_mean(evidence.type_scores)[-1]
+        prior = self.profile.fusion.prior
+        log_odds = float(self.calibration.apply(np.array(llr))) + math.log(prior / (1 - prior))
+        return Verdict(
+            llr=llr,
+            threshold=self.threshold,
+            target=llr > self.threshold,
+            label=self.agents[int(types.argmax())].name,
+            scores=dict(zip(self.targets, (llr + types - log_sum_exp(types)).tolist(), strict=True)),
+            probability=0.5 + 0.5 * math.tanh(log_odds / 2),
+            prior=prior,
+        )

@@ -1,0 +1,42 @@
+# Loud engines heard from afar, in the 25 to 400 Hz of ACIDS.
+name: acids
+rate_hz: 1025.6410256410256
+scans:
+  band_hz: [25, 400]
+  window_s: 1.0
+  hop_s: 0.5
+  features: [lines, pitch, second-set, contour]
+  context_features: [shape, flux]
+  fundamental_hz: [6, 20]
+  last_harmonic: 24
+  harmonics_below_hz: 400
+  median_scans: 5
+  contour_from_hz: 25
+  contour_bands: 14
+passes:
+  band_hz: [40, 400]
+  tick_s: 0.5
+  median_s: 2.5
+  smooth_s: 3.5
+  floor_s: 300
+  rise_db: [5, 7]
+  split_db: 8
+  lead_s: 10
+  hold_s: 5
+  before_s: 30
+  after_s: 30
+  max_s: 240
+  clip_s: 240
+svm:
+  costs: [1, 5]
+  gammas: [0.5, 1, 2]
+  relevance: 0.7
+  max_scans: 3000
+fusion:
+  combiner: sum-platt
+  accumulator: mean
+  level_weighting: 0.4
+  early_share: 0.3
+  gate: true
+  typer: true
+  rehearse: true

@@ -1,0 +1,125 @@
+"""Training the agents, and reading every training scan with agents that never saw its group."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import msgspec
+import numpy as np
+
+from passby.arrays import Bools, Floats, Ints
+from passby.dsp.scans import scanner_for
+from passby.errors import PassbyError
+from passby.fusion.agents import READINGS, Agent, Gate
+from passby.labels import BACKGROUND
+from passby.parallel import run_jobs
+from passby.profile import Profile, SvmSettings
+from passby.progress import Progress, no_progress
+from passby.training.projection import fit_whitening
+from passby.training.scans import Kind, ScanSet
+from passby.training.splits import assign_folds
+from passby.training.svm import Problem, cross_fit, thin
+
+MAX_TARGETS = 64
+MIN_PASSES, MIN_GROUPS = 3, 2
+BACKGROUND_PER_VEHICLE_SCAN = 0.5  # more would make the agents study the easy clutter instead of the hard
+GATE_SVM = SvmSettings(costs=(1.0,), gammas=(1.0,), max_scans=2000)
+
+
+class Ensemble(msgspec.Struct, frozen=True):
+    """Trained agents with all that calibration needs. A model file keeps it, for tuning."""
+
+    profile: Profile
+    scans: ScanSet
+    agents: tuple[Agent, ...]
+    readings: Floats  # (scans, agents, 3), held out
+
+    @property
+    def targets(self) -> list[str]:
+        return [agent.name for agent in self.agents]
+
+
+def train_agents(
+    scans: ScanSet, targets: Sequence[str], profile: Profile, *, progress: Progress = no_progress
+) -> Ensemble:
+    """One agent for each target. Every other label is clutter."""
+    return Ensemble(profile, scans, *fit_agents(scans, targets, targets, profile, progress))
+
+
+def fit_agents(
+    scans: ScanSet, names: Sequence[str], targets: Sequence[str], profile: Profile, progress: Progress
+) -> tuple[tuple[Agent, ...], Floats]:
+    """Agents for `names`, which are some of `targets`, and their held-out readings."""
+    _require_enough(scans, targets)
+    job = partial(_fit_agent, scans, inner_folds(scans, profile.svm.folds), targets, profile)
+    cost_s = len(names) * min(len(scans.rows), 10_000) / 5000
+    fitted = list(run_jobs(job, names, task="Training agents", progress=progress, cost_s=cost_s))
+    return tuple(agent for agent, _ in fitted), np.stack([readings for _, readings in fitted], axis=1)
+
+
+def inner_folds(scans: ScanSet, count: int) -> Ints:
+    """A fold for each event. Vehicles are dealt by themselves, so that background cannot change their split."""
+    labels, groups = np.array(scans.labels), np.array(scans.groups)
+    fold_of: dict[str, int] = {}
+    for part in (labels != BACKGROUND, scans.kinds != Kind.DECOY, scans.kinds == Kind.DECOY):
+        events = np.flatnonzero(part & ~np.isin(groups, list(fold_of)))
+        if len(events):
+            folds = assign_folds(labels[events], groups[events], count, seed=0)
+            fold_of |= dict(zip(groups[events].tolist(), folds.tolist(), strict=True))
+    return np.array([fold_of[group] for group in scans.groups])
+
+
+def _require_enough(scans: ScanSet, targets: Sequence[str]) -> None:
+    if len(targets) > MAX_TARGETS:
+        raise PassbyError(f"{len(targets)} target types are more than the limit of {MAX_TARGETS}")
+    labels, groups = (np.array(values)[scans.kinds == Kind.CLIP] for values in (scans.labels, scans.groups))
+    classes = {f"'{target}'": labels == target for target in targets}
+    classes["clutter (every label that is not a target)"] = ~np.isin(labels, targets)
+    for name, members in classes.items():
+        passes, group_count = int(members.sum()), len(set(groups[members]))
+        if passes < MIN_PASSES or group_count < MIN_GROUPS:
+            raise PassbyError(
+                f"{name} is too small to train on: {passes} recording(s) in {group_count} group(s), "
+                f"where it takes at least {MIN_PASSES} in {MIN_GROUPS} groups"
+            )
+
+
+def _fit_agent(
+    scans: ScanSet, event_folds: Ints, targets: Sequence[str], profile: Profile, name: str
+) -> tuple[Agent, Floats]:
+    features, folds = scans.rows[:, 1:], scans.by_scan(event_folds)
+    groups = scans.by_scan(np.unique(scans.groups, return_inverse=True)[1])
+    labels = np.array(scans.labels)
+
+    def scans_of(events: Bools) -> Ints:
+        return np.flatnonzero(np.repeat(events, scans.lengths) & scans.is_labelled)
+
+    own = scans_of(labels == name)
+    vehicles = scans_of(~np.isin(labels, [*targets, BACKGROUND]))
+    background = scans_of((labels == BACKGROUND) & (scans.kinds != Kind.DECOY))
+
+    def against(others: list[Ints], width: int, settings: SvmSettings) -> tuple[Agent, dict[int, Agent]]:
+        used = np.concatenate([own, *others])
+        problem = Problem(features[used, :width], np.arange(len(used)) < len(own), groups[used])
+        svm, by_fold = cross_fit(problem, folds[used], settings)
+        return Agent(name, svm), {fold: Agent(name, each) for fold, each in by_fold.items()}
+
+    share = (
+        round(BACKGROUND_PER_VEHICLE_SCAN * len(vehicles))
+        if len(set(folds[vehicles])) > 1
+        else len(background)
+    )
+    agent, by_fold = against(
+        [vehicles, thin(background, share)], scanner_for(profile).agent_features, profile.svm
+    )
+    held_out = {fold: by_fold.get(fold, agent) for fold in np.unique(folds).tolist()}
+    if profile.fusion.gate:
+        decoys = scans_of(scans.kinds == Kind.DECOY)
+        doubter, doubters = against([decoys, thin(background, len(decoys))], features.shape[1], GATE_SVM)
+        agent = Agent(name, agent.svm, Gate(doubter.svm, fit_whitening(features[own])))
+        for fold, each in held_out.items():
+            gate = Gate(doubters.get(fold, doubter).svm, fit_whitening(features[own[folds[own] != fold]]))
+            held_out[fold] = Agent(name, each.svm, gate)
+    readings = np.empty((len(features), READINGS), np.float32)
+    for fold, each in held_out.items():
+        readings[folds == fold] = each.read(features[folds == fold])
+    return agent, readings

@@ -1,0 +1,52 @@
+"""Replacing a model file while keeping the one before it."""
+
+import os
+import shutil
+from pathlib import Path
+
+from passby.errors import PassbyError
+from passby.files import write_atomically
+from passby.fusion.store import load_model
+from passby.training.fit import Trained
+
+
+def previous_path(path: Path) -> Path:
+    return path.with_name(f"{path.name}.previous")
+
+
+def require_model_path(path: Path) -> None:
+    """Refuse, before any long work, a place where a model cannot go or would overwrite something else."""
+    if path.is_dir():
+        raise PassbyError(f"{path}: a folder; name the model file to write")
+    if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+        raise PassbyError(f"{path.parent}: no such folder, or it cannot be written to")
+    if path.exists() and path.suffix != ".model" and path.stat().st_size:
+        try:
+            load_model(path)
+        except PassbyError as error:
+            raise PassbyError(f"{path}: exists and is not a model; choose another name") from error
+
+
+def replace_model(trained: Trained, path: Path) -> None:
+    """Save atomically. What was at `path` stays beside it, for `restore_model`."""
+    if path.is_file():
+        _copy(path, previous_path(path))
+    trained.save(path)
+
+
+def restore_model(path: Path) -> None:
+    """Exchange a model with the one before it, so that restoring twice undoes it."""
+    previous = previous_path(path)
+    if not previous.is_file():
+        raise PassbyError(f"{path}: it has no previous model ({previous.name})")
+    load_model(previous)
+    with write_atomically(previous) as replaced:
+        if path.is_file():
+            with path.open("rb") as current:
+                shutil.copyfileobj(current, replaced)
+        _copy(previous, path)
+
+
+def _copy(source: Path, destination: Path) -> None:
+    with source.open("rb") as original, write_atomically(destination) as copy:
+        shutil.copyfileobj(original, copy)
