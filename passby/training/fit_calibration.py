@@ -1,4 +1,4 @@
-"""Fitting the normalizations of one score. Each takes held-out scores of targets and of clutter, (n,) each."""
+"""Fitting the normalizations of one score, on held-out scores of targets and of clutter."""
 
 import numpy as np
 from scipy.optimize import minimize

@@ -83,6 +83,12 @@ def cllr(target_llrs: Floats, clutter_llrs: Floats) -> float:
     return float(nats / (2 * np.log(2)))
 
 
+def threshold_at(clutter_scores: Floats, pfa: float) -> float:
+    """The lowest score that at most the share `pfa` of these scores exceed."""
+    allowed = min(int(pfa * len(clutter_scores) + 1e-9), len(clutter_scores) - 1)
+    return float(np.sort(clutter_scores)[::-1][allowed])
+
+
 def type_accuracy(
     target_scores: Floats, clutter_scores: Floats, is_right_type: Bools, *, pfa: float = 0.05
 ) -> float | None:
@@ -90,6 +96,5 @@ def type_accuracy(
 
     None if no target is detected there.
     """
-    threshold = np.sort(clutter_scores)[::-1][int(pfa * len(clutter_scores) + 1e-9)]
-    detected = is_right_type[target_scores > threshold]
+    detected = is_right_type[target_scores > threshold_at(clutter_scores, pfa)]
     return float(detected.mean()) if len(detected) else None
