@@ -17,9 +17,8 @@ from typing import Any
 HEADER = struct.Struct("<cId")  # kind, bytes that follow, the monotonic clock
 OPENED, AUDIO, AUDIO_AFTER_GAP, DEVICES, FAILED, NO_PORTAUDIO = b"O", b"A", b"G", b"D", b"F", b"P"
 
-BLOCK_S = 0.07  # each block costs a wake-up, and a decision waits for the end of its block
-BUFFER_S = 2.9 * BLOCK_S  # asked for more, ALSA would hand over blocks in pairs
-MAX_QUEUED_S = 10.0
+BLOCK_S = 0.05  # each block costs a wake-up, and a decision waits for the end of its block
+BUFFER_S = 2.8 * BLOCK_S  # asked for more, ALSA would hand over blocks in pairs
 GIVE_UP_S = 12  # without progress; this also ends a hung process whose parent was killed
 MAX_REAL_CHANNELS = 16  # sound servers and ALSA plug-ins claim 32 or more, whatever is behind them
 
@@ -54,7 +53,9 @@ def _send(kind: bytes, content: bytes, time_s: float = 0.0) -> None:
     sys.stdout.buffer.flush()
 
 
-def _record(sounddevice: Any, device: Device, channel: int | None, rate_hz: int | None) -> None:
+def _record(
+    sounddevice: Any, device: Device, channel: int | None, rate_hz: int | None, backlog_s: float
+) -> None:
     channels = device["channels"] if device["channels"] <= MAX_REAL_CHANNELS else channel or 2
     if channel is not None and channel > device["channels"]:
         raise LookupError(f"{device['name']!r} has no channel {channel}; it has {device['channels']}")
@@ -64,7 +65,7 @@ def _record(sounddevice: Any, device: Device, channel: int | None, rate_hz: int 
     def on_audio(data: Any, frames: int, timing: Any, status: Any) -> None:
         nonlocal lost
         signal.alarm(GIVE_UP_S)
-        if blocks.qsize() >= MAX_QUEUED_S / BLOCK_S:
+        if blocks.qsize() >= backlog_s / BLOCK_S:
             lost = True
             return
         blocks.put((AUDIO_AFTER_GAP if lost or status.input_overflow else AUDIO, data[:], time.monotonic()))
@@ -110,9 +111,7 @@ def _main(request: dict[str, Any] | None) -> None:
     if request is None:
         _send(DEVICES, json.dumps(devices).encode())
     else:
-        _record(
-            sounddevice, choose_device(devices, request["device"]), request["channel"], request["rate_hz"]
-        )
+        _record(sounddevice, choose_device(devices, request.pop("device")), **request)
 
 
 if __name__ == "__main__":

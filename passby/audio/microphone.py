@@ -23,6 +23,7 @@ NO_DATA_S = 3.0
 SLOW_OPEN_S = 6.0  # reported then, but a slow computer gets until `OPEN_DEADLINE_S`
 OPEN_DEADLINE_S = 10.0
 RETRY_S = (0.2, 1.0, 2.0, 3.0)  # by the number of failures in a row
+MAX_BACKLOG_S = 10.0  # beyond this, the child drops audio and flags the gap
 READ_BYTES = 1 << 16
 
 
@@ -36,7 +37,7 @@ class Device(msgspec.Struct, frozen=True):
 class _Child:
     """One run of `capture`."""
 
-    def __init__(self, request: dict[str, str | int | None] | None) -> None:
+    def __init__(self, request: dict[str, object] | None) -> None:
         self._process = subprocess.Popen(
             [sys.executable, "-P", capture.__file__, json.dumps(request)],
             stdin=subprocess.DEVNULL,
@@ -101,10 +102,11 @@ class Microphone:
     def __init__(self, device: str | None = None, *, channel: int | None = None, rate_hz: int | None = None):
         self.name = device or "default"
         self.fault: Fault | None = None
-        self._request: dict[str, str | int | None] = {
+        self._request: dict[str, object] = {
             "device": device,
             "channel": channel,
             "rate_hz": rate_hz,
+            "backlog_s": MAX_BACKLOG_S,
         }
         self._channel = channel
         self._child: _Child | None = None

@@ -47,6 +47,7 @@ def replay(
     from passby.daemon.config import load_config
     from passby.daemon.messages import Sender
     from passby.fusion.store import load_model
+    from passby.parallel import workers
     from passby.profile import load_profile
 
     piped = Path("-") in files
@@ -68,10 +69,7 @@ def replay(
 
             access = read_access(settings.publish)
             broadcast = stack.enter_context(Broadcast(access, sender, model=model.id if model else None))
-        if len(files) > 1 or files[0].is_dir():
-            from passby.parallel import workers
-
-            stack.enter_context(workers(jobs, scheduler))
+        stack.enter_context(workers(jobs, scheduler))
         for message in library.replay(
             options.open_stdin(rate_hz, channels, sample_format, channel) if piped else files,
             model,

@@ -13,7 +13,6 @@ import zmq
 from passby.daemon import journal
 from passby.daemon.clips import require_room
 from passby.daemon.config import Config
-from passby.daemon.detector import Detector
 from passby.daemon.levels import CLIPPED_SHARE, FLAT_SPAN, FULL_SCALE
 from passby.daemon.local import is_running
 from passby.daemon.model_file import ModelFile
@@ -21,6 +20,7 @@ from passby.daemon.publisher import Publisher, read_access
 from passby.daemon.service import open_microphone
 from passby.daemon.state import StateDir
 from passby.daemon.store import STORE_ERRORS
+from passby.daemon.suitability import require_rate
 from passby.errors import PassbyError
 from passby.profile import load_profile
 
@@ -47,13 +47,14 @@ def check_sensor(config: Config, *, record_s: float = 3.0) -> Iterator[Result]:
     for part, check in checks.items():
         try:
             yield Result(part, *check(config))
+        except OSError as error:
+            yield Result(part, "failed", f"{error.filename or config.state_dir}: {error.strerror}")
         except STORE_ERRORS as error:
-            named = isinstance(error, OSError) and error.filename
-            yield Result(part, "failed", f"{error.filename}: {error.strerror}" if named else str(error))  # type: ignore[union-attr]
+            yield Result(part, "failed", str(error))
 
 
 def _check_model(config: Config) -> tuple[Status, str]:
-    load_profile(config.profile or "road")
+    load_profile(config.profile)
     if (model := ModelFile(config).load()) is None:
         return "advice", "none yet, so passes will be reported unclassified"
     return "ok", f"{model.id}, profile {model.profile.name}, targets {', '.join(model.targets)}"
@@ -115,7 +116,7 @@ def _check_microphone(config: Config, record_s: float) -> tuple[Status, str]:
         model = ModelFile(config).load()
     except PassbyError:
         model = None  # reported above
-    Detector(model, rate_hz=rate_hz, profile=None if model else load_profile(config.profile or "road"))
+    require_rate(rate_hz, model.profile if model else load_profile(config.profile), name=microphone.name)
     if np.ptp(samples) < FLAT_SPAN:
         return "failed", f"{detail} is silent: it is dead, muted or the wrong one"
     level_dbfs = 20 * np.log10(samples.std())

@@ -44,7 +44,7 @@ class Config(Settings, frozen=True, kw_only=True):
         default_factory=socket.gethostname
     )
     model: str | None = None
-    profile: str | None = None
+    profile: str = "road"
     state_dir: str = msgspec.field(default_factory=lambda: str(default_state_dir()))
     health_interval_s: Annotated[float, Meta(ge=0.1, le=3600)] = 5.0
     metrics_port: Annotated[int, Meta(ge=1, le=65535)] | None = None
@@ -81,7 +81,7 @@ def _read(path: Path) -> Config:
         secret_key=beside(config.publish.secret_key),
         allowed_clients=beside(config.publish.allowed_clients),
     )
-    built_in = config.profile is None or not Path(config.profile).suffix
+    built_in = not Path(config.profile).suffix
     return msgspec.structs.replace(
         config,
         model=beside(config.model),

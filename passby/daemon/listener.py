@@ -12,6 +12,7 @@ from passby.daemon.detector import Detector, Finding
 from passby.daemon.faults import INCIDENT_S, Faults
 from passby.daemon.levels import LevelMeter
 from passby.daemon.messages import Stream
+from passby.daemon.suitability import require_rate
 from passby.errors import PassbyError
 from passby.fusion.model import Model
 from passby.profile import Profile
@@ -52,29 +53,20 @@ class Listener:
         self.lag_s = time.monotonic() - block.arrived_s
         self.meter.push(block.samples, block.rate_hz)
         self._faults.set("signal", self.meter.fault)
-        samples = block.samples
         if self.meter.flat_s >= FLAT_BREAK_S or (self.meter.flat_s and self._detector is None):
             self.interrupt()
             return
+        samples = block.samples
         if self._detector is None:
-            samples = samples[
-                max(0, int(np.argmax(samples != samples[0])) - 1) :
-            ]  # from where the sound begins
-            start_s = self.offset_s - len(samples) / block.rate_hz
-            self._stream = Stream(source)
-            try:
-                profile = None if self.model else self._profile
-                self._detector = Detector(self.model, rate_hz=block.rate_hz, profile=profile, start_s=start_s)
-            except PassbyError as error:
-                if not real_time:  # a pipe's rate will never change
-                    raise
-                self._faults.set("detector", Fault("input_unusable", str(error)), hold_s=INCIDENT_S)
+            sound_begins = max(0, int(np.argmax(samples != samples[0])) - 1)
+            samples = samples[sound_begins:]
+            self._begin(self.offset_s - len(samples) / block.rate_hz, source, real_time=real_time)
         self._run(lambda detector: detector.push(samples))
 
     def require_fit(self, model: Model | None) -> None:
         """Raises if a model does not suit the audio heard so far."""
         if model is not None and self._clock is not None:
-            Detector(model, rate_hz=self._rate_hz)
+            require_rate(self._rate_hz, model.profile)
 
     def swap(self, model: Model | None) -> None:
         """Carry on with another model."""
@@ -114,6 +106,17 @@ class Listener:
             self.interrupt()
             self.gaps, self.lost_s = self.gaps + 1, self.lost_s + missing_s
             log.warning("a gap of %.1f s in the audio", missing_s)
+
+    def _begin(self, start_s: float, source: str, *, real_time: bool) -> None:
+        self._stream = Stream(source)
+        try:
+            self._detector = Detector(
+                self.model, rate_hz=self._rate_hz, profile=self._profile, start_s=start_s, live=True
+            )
+        except PassbyError as error:
+            if not real_time:  # a pipe's rate will never change
+                raise
+            self._faults.set("detector", Fault("input_unusable", str(error)), hold_s=INCIDENT_S)
 
     def _run(self, step: Callable[[Detector], list[Finding]]) -> None:
         if self._detector is None or self._clock is None:

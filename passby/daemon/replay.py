@@ -12,8 +12,10 @@ from passby.arrays import Samples
 from passby.audio.recording import Recording, find_recordings, open_recording
 from passby.daemon.detector import Detector, Finding
 from passby.daemon.messages import Alert, Event, Sender, Stream, to_message
+from passby.daemon.suitability import checked
 from passby.errors import PassbyError, require_extra
 from passby.fusion.model import Model
+from passby.parallel import reading_cost_s, run_jobs
 from passby.profile import Profile, load_profile
 from passby.progress import Progress, no_progress
 
@@ -56,14 +58,11 @@ def replay(
     if plot_dir is not None:
         require_extra("matplotlib", "plots")
         plot_dir.mkdir(parents=True, exist_ok=True)
-    job = _Job(
-        model, None if model else profile or load_profile("road"), channel, start_time, speed, plot_dir
-    )
+    job = _Job(model, model.profile if model else profile, channel, start_time, speed, plot_dir)
     numbered: list[tuple[int, Path | Recording]] = list(enumerate(items, 1))
     if len(items) > 1 and speed is None:
-        from passby.parallel import run_jobs
-
-        batches = run_jobs(job, numbered, task="Replaying", progress=progress)
+        cost_s = reading_cost_s(item for item in items if isinstance(item, Path))
+        batches = run_jobs(job, numbered, task="Replaying", progress=progress, cost_s=cost_s)
         results = (result for batch in batches for result in batch)
     else:
         results = (result for item in numbered for result in job.results(*item, progress))
@@ -91,27 +90,22 @@ class _Job:
 
     def results(self, number: int, source: Path | Recording, progress: Progress) -> Iterator[_Result]:
         try:
-            recording = (
-                source if isinstance(source, Recording) else open_recording(source, channel=self.channel)
-            )
+            recording = open_recording(source, channel=self.channel) if isinstance(source, Path) else source
+            name = Path(recording.name)
+            profile = self.profile or load_profile("acids" if name.suffix.lower() == ".mat" else "road")
             stream = Stream(recording.name, self.start_time or recording.start_time)
-            for finding in self._findings(recording, progress):
-                yield (
-                    stream,
-                    dataclasses.replace(finding, clip=None),
-                )  # months of clips would not fit in memory
+            for finding in self._findings(checked(recording, profile), profile, progress):
+                yield stream, dataclasses.replace(finding, clip=None)  # months of clips would fill the memory
                 if self.plot_dir is not None and finding.topic == "event":
-                    self._plot(
-                        finding, f"{number}-{Path(recording.name).stem[:100]}-{finding.cpa_s:.1f}s.png"
-                    )
-        except PassbyError as error:
-            named = str(error).startswith(
-                name := source.name if isinstance(source, Recording) else str(source)
-            )
-            yield error if named else PassbyError(f"{name}: {error}")
+                    from passby.training.plots import plot_finding
 
-    def _findings(self, recording: Recording, progress: Progress) -> Iterator[Finding]:
-        detector = Detector(self.model, rate_hz=recording.rate_hz, profile=self.profile)
+                    picture = self.plot_dir / f"{number}-{name.stem[:60]}-{finding.cpa_s:.1f}s.png"
+                    plot_finding(finding, self.model or profile, picture)
+        except PassbyError as error:
+            yield error
+
+    def _findings(self, recording: Recording, profile: Profile, progress: Progress) -> Iterator[Finding]:
+        detector = Detector(self.model, rate_hz=recording.rate_hz, profile=profile)
         count = 0
         for samples in recording.blocks() if self.speed is None else _paced(recording, self.speed):
             yield from detector.push(samples)
@@ -119,12 +113,6 @@ class _Job:
             if recording.duration_s:
                 progress(recording.name, count / recording.rate_hz, recording.duration_s)
         yield from detector.flush()
-
-    def _plot(self, finding: Finding, name: str) -> None:
-        from passby.training.plots import plot_finding
-
-        assert self.plot_dir is not None
-        plot_finding(finding, self.model or self.profile, self.plot_dir / name)
 
 
 def _paced(recording: Recording, speed: float) -> Iterator[Samples]:

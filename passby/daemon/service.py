@@ -73,8 +73,9 @@ class _Service:
         self._faults, self._sender, self._close_s = Faults(), Sender(config.sensor), CLOSE_S
         access = read_access(config.publish)
         self._model_file = ModelFile(config)
-        self._profile = load_profile(config.profile or "road")
-        self._listener = Listener(self._first_model(), self._profile, self._faults, self._issue)
+        self._listener = Listener(
+            self._first_model(), load_profile(config.profile), self._faults, self._issue
+        )
         self._state = StateDir(config.state_dir)
         with suppress(OSError):  # the store reports a bad disk; only a second daemon is a reason to stop
             self._state.claim()
@@ -254,7 +255,7 @@ class _Service:
             sensor=config.sensor,
             endpoint=config.publish.endpoint,
             model_path=str(self._model_file.path),
-            profile=model.profile.name if model else config.profile or "road",
+            profile=model.profile.name if model else config.profile,
             clips=config.storage.clips,
         )
         with suppress(OSError, UnicodeError):  # the store reports a bad disk

@@ -75,10 +75,11 @@ def kills(folder: Path, model: Path, count: int = 200) -> Json:
     }
 
 
-def stalled_subscriber(folder: Path, count: int = 30_000) -> Json:
+def stalled_subscriber(folder: Path, count: int = 30_000, *, over_ipc: bool = False) -> Json:
     """Freeze `passby subscribe` while more alerts are issued than any queue holds."""
+    endpoint = f"ipc://{folder}/pub" if over_ipc else None  # its buffers fill sooner than TCP's
     with (
-        BareSensor(folder / "state") as sensor,
+        BareSensor(folder / "state", endpoint) as sensor,
         Program(folder / "subscriber", [*PASSBY, "subscribe", sensor.endpoint, "--json"]) as subscriber,
     ):
         sensor.greet()

@@ -1,0 +1,106 @@
+"""The real `passby run`, `check` and `devices` on a real PortAudio device."""
+
+import json
+import signal
+import time
+
+import numpy as np
+import psutil
+import pytest
+
+from passby.audio import microphone
+from passby.audio.microphone import Microphone
+from scripts.faults.capture import is_hearing
+from scripts.faults.rig import Daemon, PlainSubscriber, free_endpoint, wait_until
+from scripts.faults.sounds import hiss, to_wav
+
+
+@pytest.fixture
+def listen(audio_server, monkeypatch):
+    """Opens the test microphone in this process."""
+    for name, value in audio_server.env.items():
+        monkeypatch.setenv(name, value)
+    opened = []
+    yield lambda **options: opened.append(Microphone("TESTmic", **options)) or opened[-1]
+    for source in opened:
+        source.close()
+
+
+def test_a_late_microphone_a_silent_switch_and_a_hung_one_at_shutdown(audio_server, tmp_path, stack):
+    daemon = stack(Daemon(tmp_path, microphone_env=audio_server.env))
+    sub = stack(PlainSubscriber(daemon.endpoint))
+    sub.expect("health", status="microphone_missing")
+    audio_server.start()
+    noise = to_wav(tmp_path / "noise.wav", hiss(60))
+    player = audio_server.play(noise)
+    assert sub.expect("health", is_hearing)["source"] == "testmic"
+
+    # With its source gone, the server moves the recording to another, and never moves it back.
+    audio_server.add_sink("other")
+    player.kill()
+    assert audio_server.pactl("unload-module", "1") == 0
+    sub.expect("health", status="input_flat")
+    audio_server.add_sink("mic")
+    audio_server.play(noise)
+    sub.expect("health", is_hearing)
+
+    children = psutil.Process(daemon.process.pid).children()
+    audio_server.freeze()
+    assert daemon.stop() == 0 and not sub.of("event")
+    assert len(children) == 1 and not children[0].is_running()
+
+
+def test_an_open_that_hangs_is_reported_and_given_up(audio_server, listen, monkeypatch):
+    monkeypatch.setattr(microphone, "OPEN_DEADLINE_S", 1.0)
+    audio_server.start()
+    audio_server.freeze()
+    source = listen()
+    wait_until(lambda: source.read() or source.fault)
+    assert source.fault.name == "microphone_stalled" and source.fileno() is None
+    monkeypatch.setattr(microphone, "OPEN_DEADLINE_S", 10.0)
+    audio_server.thaw()
+    assert wait_until(source.read)[0].after_gap and source.fault is None
+
+
+def test_a_refused_rate_an_abort_and_a_backlog(audio_server, listen, monkeypatch):
+    audio_server.start()
+    monkeypatch.setattr(microphone, "MAX_BACKLOG_S", 0.2)
+    source = listen(rate_hz=768_000)  # beyond what PulseAudio takes
+    assert wait_until(source.read)[0].rate_hz == 44100
+
+    child = next(c for c in psutil.Process().children() if "capture.py" in " ".join(c.cmdline()))
+    assert not any("numpy" in part.path for part in child.memory_maps())
+    child.send_signal(signal.SIGABRT)
+    wait_until(lambda: (source.read(), source.fault)[1])
+    assert wait_until(source.read)[0].after_gap
+
+    time.sleep(1.5)  # nobody takes the audio
+    blocks = []
+    wait_until(lambda: blocks.extend(source.read()) or any(block.after_gap for block in blocks))
+    assert sum(len(block.samples) for block in blocks if not block.after_gap) < 1.2 * 44100
+
+
+def test_devices_and_check(audio_server, cli, tmp_path, road_model):
+    audio_server.start()
+    listed = cli("devices", "--json", env=audio_server.env).stdout.splitlines()
+    assert "testmic" in [json.loads(line)["name"] for line in listed]
+
+    def check():
+        options = ["--model", road_model, "--state-dir", tmp_path / "state", "--publish", free_endpoint()]
+        result = cli("check", "--device", "testmic", "--seconds", 0.5, *options, env=audio_server.env)
+        assert [line.split()[0] for line in result.stdout.splitlines()[::2]] == ["ok", "ok"], result
+        return result.returncode, result.stdout.splitlines()[-1]
+
+    status, line = check()
+    assert status == 1 and "is silent" in line
+    audio_server.play(to_wav(tmp_path / "loud.wav", np.tile(hiss(5, -20), 8)))
+    status, line = check()
+    assert status == 0 and "lower the gain" in line
+
+
+def test_without_portaudio_the_remedy_is_named(cli, tmp_path, monkeypatch):
+    (tmp_path / "sounddevice.py").write_text("raise OSError('PortAudio library not found')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    for arguments in (["devices"], ["run", "--state-dir", tmp_path / "state", "--publish", free_endpoint()]):
+        result = cli(*arguments)
+        assert result.returncode == 1 and "apt install libportaudio2" in result.stderr.splitlines()[-1]

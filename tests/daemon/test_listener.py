@@ -1,0 +1,92 @@
+import time
+
+import numpy as np
+import pytest
+
+from passby.audio.live import Block
+from passby.daemon.detector import Detector
+from passby.daemon.faults import Faults
+from passby.daemon.listener import Listener
+from passby.fusion.store import load_model
+from passby.profile import load_profile
+from scripts.faults.sounds import LAP_S, RATE_HZ, hiss, lap
+
+
+class Bench:
+    """A listener on a make-believe microphone whose blocks arrive exactly on time."""
+
+    def __init__(self, model):
+        self.faults, self.findings, self.now_s = Faults(), [], time.monotonic()
+        self.listener = Listener(
+            model, load_profile("road"), self.faults, lambda f, _: self.findings.append(f)
+        )
+
+    def hear(self, samples, *, after_gap=False, rate_hz=RATE_HZ):
+        for start in range(0, len(samples), 400):
+            self.now_s += 400 / rate_hz
+            block = Block(samples[start : start + 400], rate_hz, self.now_s, after_gap and start == 0)
+            self.listener.hear(block, source="bench", real_time=True)
+
+    @property
+    def events(self):
+        return [finding for finding in self.findings if finding.topic == "event"]
+
+
+@pytest.fixture
+def bench(road_model):
+    return Bench(load_model(road_model))
+
+
+@pytest.mark.parametrize("flagged", [True, False])
+def test_a_gap_is_counted_and_later_passes_keep_their_true_time(bench, flagged):
+    bench.hear(lap())
+    bench.now_s += 7
+    bench.hear(lap(), after_gap=flagged)
+    first, second = bench.events
+    assert (bench.listener.gaps, bench.listener.lost_s) == (1, pytest.approx(7))
+    assert second.cpa_s - first.cpa_s == pytest.approx(LAP_S + 7, abs=0.3)
+
+
+def test_a_jump_in_level_across_a_gap_is_no_event(bench):
+    for level_dbfs, seconds in [(-70, 20), (-40, 4), (-70, 20)]:
+        bench.hear(hiss(seconds, level_dbfs), after_gap=True)
+    bench.listener.interrupt()
+    assert not bench.findings
+
+
+def test_a_gap_closes_an_open_event(bench):
+    bench.hear(lap()[: int(np.abs(lap()).argmax()) // 400 * 400 + 8000])
+    assert not bench.events
+    bench.hear(hiss(0.05), after_gap=True)
+    assert len(bench.events) == 1
+
+
+@pytest.mark.parametrize("silence_s", [0.2, 1, 20])
+def test_sound_that_returns_after_zeros_is_no_event(bench, silence_s):
+    for _ in range(2):
+        bench.hear(np.full(round(silence_s * RATE_HZ), 0, np.float32))
+        assert ("input_flat" in bench.faults.current()) == (silence_s > 3)
+        bench.hear(hiss(15))
+    bench.listener.interrupt()
+    assert not bench.findings and not bench.faults.current()
+    assert bench.listener.meter.level_dbfs == pytest.approx(-60, abs=0.3)
+
+
+def test_clipping_is_a_fault_but_detection_goes_on(bench):
+    bench.hear(np.clip(hiss(4, 0), -1, 1))
+    assert list(bench.faults.current()) == ["input_clipping"]
+    bench.hear(np.clip(lap() * 3 / np.abs(lap()).max(), -1, 1), after_gap=True)
+    assert len(bench.events) == 1 and not bench.faults.current()
+
+
+def test_a_failure_in_the_detector_is_reported_and_the_next_pass_is_found(bench, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(Detector, "push", lambda *_: 1 / 0)
+        bench.hear(hiss(0.2))
+    bench.hear(lap())
+    assert "ZeroDivisionError" in bench.faults.current()["detector_error"] and bench.events[0].verdict.target
+
+
+def test_a_microphone_whose_rate_is_too_low_is_a_fault(bench):
+    bench.hear(hiss(0.1), rate_hz=4000)
+    assert "too low" in bench.faults.current()["input_unusable"]
