@@ -1,0 +1,44 @@
+"""Scores of examples by models that never saw them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import NamedTuple
+
+import numpy as np
+
+from passby.arrays import Bools, Floats, Ints
+from passby.methods import AccumulatorName, CombinerName
+
+
+class Method(NamedTuple):
+    combiner: CombinerName
+    accumulator: AccumulatorName
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """One fold's scores, or one repeat's. Of the methods compared, the first is the profile's own."""
+
+    event_examples: Ints  # (events,) positions in the list of examples
+    event_scores: Floats  # (methods, events) the `llr` of messages
+    event_llrs: Floats  # (methods, events) after the calibration that gives messages their `probability`
+    event_types: Ints  # (methods, events) the likeliest target type
+    event_alerts: Bools  # (methods, events) early or final, at the thresholds that training set
+    scan_examples: Ints  # (scans,)
+    scan_scores: Floats  # (methods, scans) the combiner's own output
+    scan_llrs: Floats  # (methods, scans)
+    scan_types: Ints  # (methods, scans)
+    passes: Floats  # (fields of `streams.PassOutcome`, labelled passes in long recordings)
+    stretches: Floats  # (fields of `streams.StretchOutcome`, stretches replayed)
+
+    @classmethod
+    def pool(cls, folds: Sequence["HeldOut"]) -> "HeldOut":
+        """A repeat's folds together, in the order of the examples."""
+        joined = {
+            field.name: np.concatenate([getattr(fold, field.name) for fold in folds], axis=-1)
+            for field in fields(cls)
+        }
+        for level in ("event_", "scan_"):
+            order = np.argsort(joined[f"{level}examples"], kind="stable")
+            joined |= {name: values[..., order] for name, values in joined.items() if name.startswith(level)}
+        return cls(**joined)
