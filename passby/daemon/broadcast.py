@@ -1,8 +1,14 @@
 """Publishing a replay. It has no journal to catch up from, so it drops nothing and waits for its readers."""
 
+import fcntl
 import logging
+import os
+import socket
+import termios
 import threading
 import time
+from contextlib import suppress
+from pathlib import Path
 
 import zmq
 
@@ -50,9 +56,18 @@ class Broadcast:
         self._send_health("stopped")
         interrupted = isinstance(error, KeyboardInterrupt)
         linger_s = 0.0 if interrupted else LINGER_S + LINGER_PER_MESSAGE_S * sum(self._seq.values())
-        closing_s = time.monotonic()
+        deadline_s = time.monotonic() + linger_s
+        # A subscriber with a full queue throws away what the kernel holds for it once an ipc peer hangs up.
+        # So we keep those connections open until they are empty.
+        connections = _ipc_connections(self._publisher.access.endpoint)
         self._publisher.close(linger_s=linger_s)
-        if linger_s and time.monotonic() - closing_s >= linger_s:
+        for connection in connections:
+            with connection, suppress(OSError):  # only Linux can tell
+                while (
+                    any(fcntl.ioctl(connection, termios.TIOCOUTQ, bytes(4))) and time.monotonic() < deadline_s
+                ):
+                    time.sleep(0.02)
+        if linger_s and time.monotonic() >= deadline_s:
             log.warning("a subscriber had not taken all its messages after %.0f s", linger_s)
 
     def _beat(self) -> None:
@@ -73,3 +88,18 @@ class Broadcast:
             start_seq=dict.fromkeys(NUMBERED_TOPICS, 0),
         )
         self._publisher.send(health)
+
+
+def _ipc_connections(endpoint: str) -> list[socket.socket]:
+    """Copies of this process's sockets at an ipc endpoint; ZeroMQ does not hand them out."""
+    found = []
+    for path in list(Path("/dev/fd").iterdir()):
+        with suppress(OSError):
+            if path.is_socket():
+                copy = socket.socket(fileno=os.dup(int(path.name)))
+                name = os.fsdecode(copy.getsockname()) if copy.family == socket.AF_UNIX else ""
+                if f"ipc://{name}".replace("\0", "@") == endpoint:
+                    found.append(copy)
+                else:
+                    copy.close()
+    return found

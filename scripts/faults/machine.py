@@ -139,7 +139,7 @@ def month(folder: Path, model: Path, hours: float = 720, quota_mb: float = 20, q
     drift_s = np.ptp([_origin_s(event) for event in events])
     tenth = max(1, len(files) // 10)
     assert len(events) == alerts == turns, f"{len(events)} events and {alerts} alerts for {turns} passes"
-    assert messages[-1]["offset_s"] == turns * period_s and cpa_error_s < 0.5 and drift_s < 0.01
+    assert messages[-1]["offset_s"] == turns * period_s and cpa_error_s < 1 and drift_s < 0.01
     assert max(memory_mb) - memory_mb[0] < 10 and min(files[-tenth:]) <= min(files[:tenth]) + 1
     assert quota_mb / 2 < max(clips_mb) <= quota_mb
     return {

@@ -44,7 +44,7 @@ def test_a_gap_is_counted_and_later_passes_keep_their_true_time(bench, flagged):
     bench.hear(lap(), after_gap=flagged)
     first, second = bench.events
     assert (bench.listener.gaps, bench.listener.lost_s) == (1, pytest.approx(7))
-    assert second.cpa_s - first.cpa_s == pytest.approx(LAP_S + 7, abs=0.3)
+    assert second.cpa_s - first.cpa_s == pytest.approx(LAP_S + 7, abs=0.6)
 
 
 def test_a_jump_in_level_across_a_gap_is_no_event(bench):

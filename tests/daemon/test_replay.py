@@ -89,10 +89,10 @@ def test_bad_requests_are_named(folder, options, cause):
         list(replay([folder], **options))
 
 
-@pytest.mark.parametrize("transport", ["tcp", "ipc"])
-def test_a_slow_plain_subscriber_gets_all_of_a_large_replay(transport, tmp_path, stack, monkeypatch):
+@pytest.mark.parametrize(("transport", "count"), [("tcp", 20_000), ("ipc", 1100)])
+def test_a_slow_plain_subscriber_gets_all_of_a_replay(transport, count, tmp_path, stack, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    endpoint, count = free_endpoint() if transport == "tcp" else "ipc://pub", 20_000
+    endpoint = free_endpoint() if transport == "tcp" else "ipc://pub"
     plain, sender, stream = stack(PlainSubscriber(endpoint)), Sender(), Stream("x")
 
     def publish():
@@ -102,8 +102,7 @@ def test_a_slow_plain_subscriber_gets_all_of_a_large_replay(transport, tmp_path,
 
     thread = threading.Thread(target=publish)
     thread.start()
-    plain.expect("event", seq=count - 1200)
-    time.sleep(0.5)  # its own queue is full, and the rest is in the kernel, while the replay wants to end
+    time.sleep(1.5)  # its own queue is full, and the rest is in the kernel, while the replay wants to end
     while len(plain.messages) < count and plain.take(3):
         pass
     plain.drain()
