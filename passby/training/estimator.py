@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
+import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -69,6 +70,8 @@ class AgentEnsemble(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         for j in range(len(self.targets_)):
             seen = np.isin(types, (j, CLUTTER))
             agent, held_out = fit_svm(features[seen], types[seen] == j, group_of[seen], settings)
+            # In float32, a sample's margin would vary in its last digits with the batch that it comes in.
+            agent = msgspec.structs.replace(agent, vectors=agent.vectors.astype(np.float64))
             self.agents_.append(agent)
             self.held_out_margins_[:, j] = agent.margins(features)
             self.held_out_margins_[seen, j] = held_out

@@ -9,12 +9,12 @@ from matplotlib.axes import Axes
 from passby.daemon.explain import Explanation, explain
 from passby.daemon.findings import Finding
 from passby.errors import PassbyError
-from passby.fusion.model import Model, Verdict
+from passby.fusion.model import Model
 from passby.profile import Profile, load_profile
 from passby.training.drawing import ACCENT, CLUTTER, FAINT, INK, MUTED, SERIES, TARGET, picture, shorten
 
 MAX_AGENTS = 6  # of more, the strongest are drawn
-SPECTROGRAM_DB = (0, 18)  # over the broadband noise
+SPECTROGRAM_DB = (3, 18)  # over the broadband noise
 
 
 def plot_finding(finding: Finding, model: Model | Profile | None, destination: Path | BinaryIO) -> None:
@@ -64,8 +64,7 @@ def draw_spectrogram(axes: Axes, explanation: Explanation, start_s: float) -> No
 
 
 def _title(finding: Finding) -> str:
-    verdict: Verdict | None = finding.verdict
-    if verdict is None:
+    if (verdict := finding.verdict) is None:
         return "Unclassified pass"
     what = f"Target: {shorten(verdict.label)}" if verdict.target else "Not a target"
     if finding.alerted and not verdict.target:
@@ -96,12 +95,12 @@ def _draw_evidence(
     lines = []
     for name, colour in zip(names, SERIES, strict=False):
         lines += by_scan.plot(times_s, judged.scan_evidence[name], color=colour, linewidth=1.1, marker=marker)
-        running.plot(times_s, judged.running_evidence[name], color=colour, linewidth=1.1)
+        running.plot(times_s, judged.running_evidence[name], color=colour, linewidth=1.1, zorder=3)
     by_scan.axhline(0, color=FAINT, linewidth=0.8, zorder=0)
     by_scan.set(title="Each agent's evidence, scan by scan", ylabel="Log ratio")
     by_scan.legend(lines, [shorten(name, 16) for name in names], loc="upper left", bbox_to_anchor=(1, 1))
 
-    running.plot(times_s, judged.running_llr, color=INK, linewidth=2, marker=marker, label="event score")
+    running.plot(times_s, judged.running_llr, color=INK, alpha=0.3, lw=5, marker=marker, label="event score")
     running.axhline(threshold, color=MUTED, linewidth=0.9, linestyle="--", label="threshold")
     if not judged.is_known.all():
         running.fill_between(

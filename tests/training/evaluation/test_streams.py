@@ -1,0 +1,52 @@
+from pathlib import Path
+
+import numpy as np
+
+from passby.training.data import Example
+from passby.training.evaluation.streams import (
+    Heard,
+    StreamMeasures,
+    held_out_stretches,
+    match_passes,
+    measure_streams,
+)
+
+
+def labelled(label, start_s, name="a.wav"):
+    return Example(Path(name), label, "g", None, start_s, start_s + 10, start_s + 5)
+
+
+def test_found_split_merged_missed_and_false():
+    labels = [("bus", 0), ("car", 20), ("car", 40), ("bus", 50), ("bus", 80), ("background", 100)]
+    events = [
+        Heard(0, 6, 10, 3),  # found, with an early alert
+        Heard(20, 22, 24, None),
+        Heard(24, 27, 30, 29),  # the second half of a split car, and a false alert
+        Heard(40, 45, 60, 58),  # a car that swallowed a bus
+        Heard(100, 105, 110, 109),  # a false alert on background
+    ]
+    passes, stretch = match_passes(events, [labelled(*label) for label in labels], ["bus"], 1800)
+    assert measure_streams(np.array(passes).T, np.array([stretch]).T) == StreamMeasures(
+        hours=0.5,
+        passes=5,
+        found=3,
+        split=1,
+        merged=1,
+        target_passes=3,
+        targets_alerted=2,
+        false_alerts_per_hour=4,
+        unlabelled_events_per_hour=2,
+        median_cpa_error_s=1,
+        median_alert_after_cpa_s=0.5,
+    )
+
+
+def test_a_recording_of_background_alone_counts_its_alerts():
+    assert match_passes([Heard(0, 1, 2, 2)], [labelled("background", 0)], ["bus"], 60) == ([], (60, 1, 1))
+
+
+def test_stretches_leave_out_what_was_trained_on():
+    examples = [*(labelled("bus", start_s) for start_s in (40, 0, 20)), labelled("bus", 30, "b.wav")]
+    examples.append(Example(Path("clip.wav"), "bus", "h"))
+    stretches = [(s.path.name, s.start_s, s.end_s) for s in held_out_stretches(examples, {0, 1, 3, 4})]
+    assert stretches == [("a.wav", 0, 15), ("a.wav", 35, None), ("b.wav", 0, None)]
