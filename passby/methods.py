@@ -4,6 +4,7 @@ from typing import Literal, get_args
 
 CombinerName = Literal[
     "sum-platt",
+    "sum-steady",
     "sum-gaussian",
     "any-wlr",
     "any-z",

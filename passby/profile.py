@@ -13,7 +13,7 @@ BuiltIn = Literal["road", "acids", "paper"]
 BUILT_IN: tuple[str, ...] = get_args(BuiltIn)
 
 HarmonicFamily = Literal["harmonics", "lines", "pitch", "second-set"]
-WidebandFamily = Literal["contour", "shape", "tonality", "flux", "trend", "modulation"]
+WidebandFamily = Literal["contour", "shape", "tonality", "flux", "trend", "modulation", "texture"]
 Family = HarmonicFamily | WidebandFamily
 
 Hertz = Annotated[float, Meta(ge=1, le=48_000)]
@@ -95,6 +95,7 @@ class FusionSettings(Settings, frozen=True, kw_only=True):
 
     combiner: CombinerName
     accumulator: AccumulatorName
+    training_range_db: Decibels | None = None
     level_weighting: Annotated[float, Meta(ge=0, le=2)] = 0.0
     early_share: Annotated[float, Meta(ge=0, le=0.9)] = 0.0
     gate: bool = False

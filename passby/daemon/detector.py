@@ -74,6 +74,11 @@ class Detector:
         self._hearing: _Hearing | None = None
         self._alerted = False
 
+    @property
+    def idle_s(self) -> float:
+        """How much more audio it takes, at the least, before `push` can find anything."""
+        return self._envelope.needed(self._finder.ticks) / self.profile.rate_hz - self._pushed / self._rate_hz
+
     def push(self, samples: Samples) -> list[Finding]:
         """Take the next block. The detector keeps no reference to it."""
         findings = []

@@ -91,5 +91,5 @@ def triangles(low_bin: float, high_bin: float, count: int, bins: int) -> Floats:
     centres, offsets = points[1:-1], np.arange(bins)[:, None] - points[1:-1]
     widths = np.maximum(np.where(offsets < 0, centres - points[:-2], points[2:] - centres), 1)
     weights = np.maximum(1 - np.abs(offsets) / widths, 0)
-    weights[:2] = 0  # a DC offset lives here
+    weights[:2] = 0  # where a spectrum holds any DC offset
     return np.asarray(weights / np.maximum(weights.sum(axis=0), 1e-6), np.float32)

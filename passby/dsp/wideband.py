@@ -1,7 +1,7 @@
 """Level-free features of the whole band, from short frames inside each scan.
 
 All are differences of logarithms, so gain cancels. A microphone's smooth response also cancels in
-`tonality`, `flux`, `trend` and `modulation`, and hardly moves `contour`.
+`tonality`, `flux`, `trend`, `modulation` and `texture`, and hardly moves `contour`.
 """
 
 import math
@@ -21,6 +21,9 @@ SHAPE_BANDS = 14
 BLINK_BANDS = 4
 PEAK_HALF_WIDTH_BINS = 7
 DYNAMIC_RANGE = 1e-7  # deeper holes are a codec's work, not a vehicle's
+TEXTURE_BANDS = 4
+RIPPLE_HALF_WIDTHS_BINS = (2, 12)
+PITCH_SPACINGS_BINS, PITCHES, PITCH_STARTS = (6, 64), 48, [0, 16, 32]
 MODULATION_LAGS = (1, 2, 4, 8)
 
 
@@ -33,13 +36,14 @@ class WidebandAnalyser:
             hz * self.frame / rate_hz for hz in (*settings.band_hz, settings.contour_from_hz)
         )
         self.bins = slice(0, math.floor(high) + 1)
-        self.first_bin = max(2, round(low))
+        detail_low = max(low, contour_low / 2)  # below this, wind on the microphone decides the details
+        self.first_bin = max(2, round(detail_low))
         count = self.bins.stop
         banks = {
             "level": (np.arange(count) >= max(2, contour_low))[:, None].astype(np.float32),
             "contour": triangles(contour_low, high, settings.contour_bands, count),
             "shape": triangles(low, high, SHAPE_BANDS, count),
-            "coarse": triangles(low, high, COARSE_BANDS, count),
+            "coarse": triangles(detail_low, high, COARSE_BANDS, count),
         }
         self.weights = np.hstack(list(banks.values()))  # one product serves them all
         ends = np.cumsum([bank.shape[1] for bank in banks.values()])
@@ -51,6 +55,13 @@ class WidebandAnalyser:
         self.surroundings = WindowMean(count - self.first_bin, PEAK_HALF_WIDTH_BINS)
         times = np.linspace(-1, 1, len(frames_of(np.empty(size), self.frame, self.frame // 2)))
         self.slope_weights = (times / (times @ times)).astype(np.float32)
+
+        fine_bins = count - self.first_bin - 2
+        self.ripple_means = [WindowMean(fine_bins + 2, half_width) for half_width in RIPPLE_HALF_WIDTHS_BINS]
+        self.texture_weights = triangles(0, fine_bins, TEXTURE_BANDS, fine_bins)
+        # A few terms of the cepstrum: evenly spaced lines are a wave along the lower half of the spectrum.
+        phases = np.outer(np.arange(fine_bins // 2), 2 * np.pi / np.geomspace(*PITCH_SPACINGS_BINS, PITCHES))
+        self.pitch_waves = np.hstack([np.cos(phases), np.sin(phases)], dtype=np.float32)
 
         self.blink = max(size // BLINKS_PER_SCAN, 16)
         blink_high = max(high * self.blink / self.frame, 4)
@@ -93,15 +104,20 @@ class Wideband:
                 return [np.arcsinh(slopes), np.arcsinh(np.diff(slopes))]
             case "modulation":
                 return self._modulation()
+            case "texture":
+                return self._texture()
 
     @cached_property
     def _coarse(self) -> Floats:
         return np.asarray(self._bands[:, :, self._analyser.columns["coarse"]])
 
+    @cached_property
+    def _log_spectrum(self) -> Floats:
+        return np.asarray(np.log(self._mean_power + self._floor))
+
     def _tonality(self) -> list[Floats]:
         """The highest peak above its surroundings in each band, and the band's overall peakiness."""
-        analyser = self._analyser
-        spectrum = np.log(self._mean_power + self._floor)
+        analyser, spectrum = self._analyser, self._log_spectrum
         peaks = spectrum - analyser.surroundings(spectrum)
         ripple = np.zeros_like(spectrum)
         ripple[:, 3:-3] = spectrum[:, 3:-3] - 0.25 * (
@@ -110,6 +126,29 @@ class Wideband:
         highest = np.maximum.reduceat(peaks, analyser.peak_starts, axis=1)
         roughness = np.add.reduceat(ripple * ripple, analyser.peak_starts, axis=1) / analyser.peak_widths
         return [np.log(np.maximum(highest, 0) + 0.1), np.log(roughness + 0.01)]
+
+    def _texture(self) -> list[Floats]:
+        """What tells machines from wind, water and voices: ripple, steady fine structure, and pitch."""
+        analyser = self._analyser
+        narrow, wide = (mean(self._log_spectrum) for mean in analyser.ripple_means)
+        frames = np.log(self._power[:, :, analyser.first_bin :] + self._floor[:, None])
+        # Steps across a line's width keep the fine structure, and lose the broad shape.
+        fine = frames[:, :, 2:] - frames[:, :, :-2]
+        steady = fine.mean(axis=1)
+        variance = np.einsum("sfb,sfb->sb", fine, fine) / fine.shape[1] - steady * steady
+        persistence = np.einsum("sfb,sfb->sb", fine[:, 2:], fine[:, :-2]) / (fine.shape[1] - 2)
+        pitches = (
+            fine[:, :, : len(analyser.pitch_waves)].reshape(-1, len(analyser.pitch_waves))
+            @ analyser.pitch_waves
+        )
+        pitches = (pitches * pitches).reshape(*fine.shape[:2], 2, -1).sum(axis=2).max(axis=1)
+        bands = analyser.texture_weights
+        return [
+            np.log(((narrow - wide) ** 2)[:, 1:-1] @ bands + 1e-3),
+            np.log(np.maximum(variance @ bands, 0) + 0.1),
+            np.arcsinh(5 * persistence @ bands),
+            np.log(np.maximum.reduceat(pitches, PITCH_STARTS, axis=1) + 1),
+        ]
 
     def _modulation(self) -> list[Floats]:
         """How each band's envelope varies over 8 to 64 ms, and how spiky it is: knock, rain and crackle."""

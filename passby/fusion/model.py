@@ -15,7 +15,8 @@ from passby.fusion.svm import Projection
 from passby.profile import Profile
 
 EARLY_SCANS = 3  # fewer can be one bang or gust
-UNKNOWN_DROP = 10.0  # how far under the threshold the score of an unknown sound stays
+UNKNOWN_DROP = 0.5  # an unknown sound's score stays at least this far under the threshold, and under 0
+DOUBT_ZONE, DOUBT_COST = 0.4, 4.0  # this near to its gate's limit a sound starts to lose score, this steeply
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
     doubt_limits: Floats | None = None  # (agents, 2); past either, the sound is not of that type
     threshold: float = 0.0
     early_threshold: float | None = None
-    calibration: Affine = Affine()  # from an event's score to a true log likelihood ratio
+    calibration: Affine = Affine()
 
     @property
     def targets(self) -> list[str]:
@@ -98,21 +99,20 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
         )
 
     def is_known(self, evidence: Evidence) -> Bools:
-        """After each scan: whether the sound so far could be one of the target types at all."""
-        if self.doubt_limits is None:
-            return np.ones(len(evidence), bool)
-        doubts = evidence.running_mean(evidence.readings[:, :, DOUBT])
-        return np.asarray(
-            ((doubts <= self.doubt_limits).all(axis=2) & np.greater(self.priors, 0)).any(axis=1)
-        )
+        """After each scan: whether the sound so far could be of its likeliest type at all."""
+        return self._doubt(evidence)[0]
 
-    def total(self, evidence: Evidence) -> float:
-        """The accumulated score, whether the sound is known or not."""
-        return self.accumulator.total(evidence.llrs, evidence.weights)
+    def total(self, evidence: Evidence) -> tuple[float, bool]:
+        """The accumulated score less the gate's doubt, and whether the sound is known."""
+        is_known, penalties = self._doubt(evidence)
+        return self.accumulator.total(evidence.llrs, evidence.weights) - float(penalties[-1]), bool(
+            is_known[-1]
+        )
 
     def early_scores(self, evidence: Evidence) -> Floats:
         """The running score after each scan; -inf while it is too soon, or the sound unknown."""
-        scores = np.where(self.is_known(evidence), evidence.running_mean(evidence.llrs), -np.inf)
+        is_known, penalties = self._doubt(evidence)
+        scores = np.where(is_known, evidence.running_mean(evidence.llrs) - penalties, -np.inf)
         scores[: EARLY_SCANS - 1] = -np.inf
         return scores
 
@@ -124,12 +124,12 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
 
     def judge(self, evidence: Evidence) -> Verdict:
         """The verdict on one or more scans."""
-        llr = self.total(evidence)
-        if not self.is_known(evidence)[-1]:
-            llr = min(llr, self.threshold) - UNKNOWN_DROP
+        llr, is_known = self.total(evidence)
+        if not is_known:
+            llr = min(llr, self.threshold, 0.0) - UNKNOWN_DROP
         types = evidence.running_mean(evidence.type_scores)[-1]
         prior = self.profile.fusion.prior
-        log_odds = float(self.calibration.apply(np.array(llr))) + math.log(prior / (1 - prior))
+        log_odds = self.calibrated(llr) + math.log(prior / (1 - prior))
         return Verdict(
             llr=llr,
             threshold=self.threshold,
@@ -139,3 +139,16 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
             probability=0.5 + 0.5 * math.tanh(log_odds / 2),
             prior=prior,
         )
+
+    def calibrated(self, llr: float) -> float:
+        """An event's score as a true log likelihood ratio: scans are not independent, so it is not one yet."""
+        return self.calibration.slope * llr + self.calibration.offset
+
+    def _doubt(self, evidence: Evidence) -> tuple[Bools, Floats]:
+        """After each scan, by the gate of the likeliest type: is the sound known, and what does doubt cost?"""
+        if self.doubt_limits is None:
+            return np.ones(len(evidence), bool), np.zeros(len(evidence))
+        likeliest = evidence.running_mean(evidence.type_scores).argmax(axis=1)
+        excess = evidence.running_mean(evidence.readings[:, :, DOUBT]) - self.doubt_limits
+        excess = excess[np.arange(len(evidence)), likeliest]
+        return np.asarray((excess <= 0).all(axis=1)), DOUBT_COST * np.maximum(excess[:, 0] + DOUBT_ZONE, 0)

@@ -6,7 +6,7 @@ scans:
   window_s: 1.0
   hop_s: 0.5
   features: [lines, pitch, second-set, contour]
-  context_features: [shape, flux]
+  context_features: [shape, flux, texture]
   fundamental_hz: [6, 20]
   last_harmonic: 24
   harmonics_below_hz: 400
@@ -28,12 +28,12 @@ passes:
   max_s: 240
   clip_s: 240
 svm:
-  costs: [1, 5]
+  costs: [2, 10]
   gammas: [0.5, 1, 2]
   relevance: 0.7
   max_scans: 3000
 fusion:
-  combiner: sum-platt
+  combiner: sum-steady
   accumulator: mean
   level_weighting: 0.4
   early_share: 0.3

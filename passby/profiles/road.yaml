@@ -6,13 +6,13 @@ scans:
   window_s: 1.024
   hop_s: 0.768
   features: [contour, tonality, flux, trend, pitch]
-  context_features: [shape, modulation, lines]
+  context_features: [shape, texture, lines]
   fundamental_hz: [12, 120]
   last_harmonic: 12
   harmonics_below_hz: 1000
   median_scans: 1
-  contour_from_hz: 180
-  contour_bands: 26
+  contour_from_hz: 220
+  contour_bands: 24
 passes:
   band_hz: [100, 1500]
   tick_s: 0.256
@@ -28,13 +28,14 @@ passes:
   max_s: 60
   clip_s: 12
 svm:
-  costs: [0.3, 1, 3]
-  gammas: [0.5, 1]
+  costs: [0.3, 1]
+  gammas: [1, 1.5]
   steadying: 2
-  max_scans: 2500
+  max_scans: 2000
 fusion:
-  combiner: sum-platt
+  combiner: sum-steady
   accumulator: mean
+  training_range_db: 8
   level_weighting: 0.7
   early_share: 0.2
   gate: true

@@ -10,6 +10,7 @@ from passby.arrays import Bools, Floats, Ints
 from passby.dsp.scans import scanner_for
 from passby.errors import PassbyError
 from passby.fusion.agents import READINGS, Agent, Gate
+from passby.fusion.svm import Svm
 from passby.labels import BACKGROUND
 from passby.parallel import run_jobs
 from passby.profile import Profile, SvmSettings
@@ -21,8 +22,8 @@ from passby.training.svm import Problem, cross_fit, thin
 
 MAX_TARGETS = 64
 MIN_PASSES, MIN_GROUPS = 3, 2
-BACKGROUND_PER_VEHICLE_SCAN = 0.5  # more would make the agents study the easy clutter instead of the hard
-GATE_SVM = SvmSettings(costs=(1.0,), gammas=(1.0,), max_scans=2000)
+GATE_VEHICLES = 1.0
+GATE_SVM = SvmSettings(costs=(3.0,), gammas=(1.5,), max_scans=2500)
 
 
 class Ensemble(msgspec.Struct, frozen=True):
@@ -90,36 +91,45 @@ def _fit_agent(
     groups = scans.by_scan(np.unique(scans.groups, return_inverse=True)[1])
     labels = np.array(scans.labels)
 
+    is_used = scans.is_labelled & _is_loud(scans, profile.fusion.training_range_db)
+
     def scans_of(events: Bools) -> Ints:
-        return np.flatnonzero(np.repeat(events, scans.lengths) & scans.is_labelled)
+        return np.flatnonzero(np.repeat(events, scans.lengths) & is_used)
 
-    own = scans_of(labels == name)
-    vehicles = scans_of(~np.isin(labels, [*targets, BACKGROUND]))
-    background = scans_of((labels == BACKGROUND) & (scans.kinds != Kind.DECOY))
+    def fit(positive: Ints, negative: Ints, width: int, settings: SvmSettings) -> tuple[Svm, dict[int, Svm]]:
+        used = np.concatenate([positive, negative])
+        problem = Problem(features[used, :width], np.arange(len(used)) < len(positive), groups[used])
+        return cross_fit(problem, folds[used], settings)
 
-    def against(others: list[Ints], width: int, settings: SvmSettings) -> tuple[Agent, dict[int, Agent]]:
-        used = np.concatenate([own, *others])
-        problem = Problem(features[used, :width], np.arange(len(used)) < len(own), groups[used])
-        svm, by_fold = cross_fit(problem, folds[used], settings)
-        return Agent(name, svm), {fold: Agent(name, each) for fold, each in by_fold.items()}
-
-    share = (
-        round(BACKGROUND_PER_VEHICLE_SCAN * len(vehicles))
-        if len(set(folds[vehicles])) > 1
-        else len(background)
-    )
-    agent, by_fold = against(
-        [vehicles, thin(background, share)], scanner_for(profile).agent_features, profile.svm
-    )
-    held_out = {fold: by_fold.get(fold, agent) for fold in np.unique(folds).tolist()}
+    is_own, is_vehicle = labels == name, ~np.isin(labels, [*targets, BACKGROUND])
+    is_background = (labels == BACKGROUND) & (scans.kinds != Kind.DECOY)
+    is_clean = scans.kinds != Kind.REHEARSAL
+    # Background blurs the border between vehicles, so it is left to the gate where that can be done.
+    is_clutter = is_vehicle
+    if not profile.fusion.gate or len(set(event_folds[is_vehicle])) < 2:
+        is_clutter = is_vehicle | is_background
+    width = scanner_for(profile).agent_features
+    svm, svms = fit(scans_of(is_own & is_clean), scans_of(is_clutter & is_clean), width, profile.svm)
+    agent = Agent(name, svm)
+    held_out = {fold: Agent(name, svms.get(fold, svm)) for fold in np.unique(folds).tolist()}
     if profile.fusion.gate:
-        decoys = scans_of(scans.kinds == Kind.DECOY)
-        doubter, doubters = against([decoys, thin(background, len(decoys))], features.shape[1], GATE_SVM)
-        agent = Agent(name, agent.svm, Gate(doubter.svm, fit_whitening(features[own])))
+        own, decoys = scans_of(is_own), scans_of(scans.kinds == Kind.DECOY)
+        # Clutter vehicles show what vehicles have in common, but must not outnumber the type itself.
+        vehicles = np.concatenate([own, thin(scans_of(is_vehicle), round(GATE_VEHICLES * len(own)))])
+        others = np.concatenate([decoys, thin(scans_of(is_background), len(decoys))])
+        doubter, doubters = fit(vehicles, others, features.shape[1], GATE_SVM)
+        agent = Agent(name, svm, Gate(doubter, fit_whitening(features[own])))
         for fold, each in held_out.items():
-            gate = Gate(doubters.get(fold, doubter).svm, fit_whitening(features[own[folds[own] != fold]]))
+            gate = Gate(doubters.get(fold, doubter), fit_whitening(features[own[folds[own] != fold]]))
             held_out[fold] = Agent(name, each.svm, gate)
     readings = np.empty((len(features), READINGS), np.float32)
     for fold, each in held_out.items():
         readings[folds == fold] = each.read(features[folds == fold])
     return agent, readings
+
+
+def _is_loud(scans: ScanSet, range_db: float | None) -> Bools:
+    """Whether each scan is within `range_db` of its event's loudest; fainter ones are mostly ambience."""
+    level_db = scans.rows[:, 0]
+    peaks_db = np.maximum.reduceat(level_db, np.cumsum(scans.lengths) - scans.lengths)
+    return np.asarray(level_db >= np.repeat(peaks_db, scans.lengths) - (range_db or np.inf))

@@ -23,6 +23,7 @@ from passby.training.projection import fit_typer
 from passby.training.scans import Kind
 
 DEFAULT_PFA = 0.05
+MOST_VEHICLE_DOUBT = -0.5  # a gate need never be surer than this that a sound is a vehicle
 GATE_LOSS = (0.02, 0.005)  # the share of a type's passes that each of its gate's two doubts may turn away
 MIN_DOUBT_SPREAD = (0.15, 0.15)  # a few alike passes must not close the gate on the next one
 
@@ -81,7 +82,7 @@ def calibrate(
     model = _with_thresholds(
         model, [[events[e] for e in np.flatnonzero(c)] for c in classes if c.any()], clutter
     )
-    totals = (np.array([model.total(event) for event in side]) for side in (targets, clutter))
+    totals = (np.array([model.judge(event).llr for event in side]) for side in (targets, clutter))
     return with_id(msgspec.structs.replace(model, calibration=fit_platt_ratio(*totals)))
 
 
@@ -115,6 +116,7 @@ def _doubt_limits(events: list[Evidence], types: Ints, count: int) -> Floats:
             limits[j, k] = max(
                 values.mean() + reach * max(spread(values), least), np.quantile(values, 1 - loss)
             )
+    limits[:, 0] = np.maximum(limits[:, 0], MOST_VEHICLE_DOUBT)
     return limits
 
 
@@ -126,10 +128,10 @@ def _with_thresholds(model: Model, classes: list[list[Evidence]], clutter: list[
     settings = model.profile.fusion
     early_share = settings.early_share if settings.accumulator == "mean" else 0.0
     finals = [
-        np.array([model.total(e) if model.is_known(e)[-1] else -np.inf for e in each]) for each in classes
+        np.array([score if known else -np.inf for score, known in map(model.total, each)]) for each in classes
     ]
     # If the gates stop nearly all clutter, what they let through must still beat the typical clutter vehicle.
-    threshold = float(np.median([model.total(event) for event in clutter]))
+    threshold = float(np.median([model.total(event)[0] for event in clutter]))
     for scores in finals:
         rate = model.pfa * (1 - early_share)
         known = scores[np.isfinite(scores)]

@@ -12,9 +12,10 @@ class Decoys:
     def __init__(self, rng: np.random.Generator, count: int, rate_hz: float, top_hz: float) -> None:
         self._rng, self._rate_hz, self._top_hz = rng, rate_hz, top_hz
         self._wanted, self._count = count, scipy.fft.next_fast_len(count, real=True)
+        self._frequencies_hz = scipy.fft.rfftfreq(self._count, 1 / rate_hz)
 
     def any(self) -> Samples:
-        """Noise, alone or with a second sound in it."""
+        """Noise, alone or with a second sound in it, and often with wind on the microphone."""
         rng = self._rng
         sound, low_db, high_db = [
             (self._noise, -60, -60),
@@ -23,7 +24,10 @@ class Decoys:
             (self._buzz, -6, 30),
         ][rng.choice(4, p=[0.15, 0.25, 0.35, 0.25])]
         mixture = self._noise() + sound() * 10 ** (rng.uniform(low_db, high_db) / 20)
-        return np.asarray(mixture[: self._wanted], np.float32)
+        if rng.random() < 0.6:
+            mixture += self._rumble() * mixture.std() * 10 ** (rng.uniform(-10, 25) / 20)
+        samples: Samples = mixture[: self._wanted].astype(np.float32)
+        return samples
 
     def ambience(self) -> Samples:
         """Fairly steady noise with an RMS of 1."""
@@ -34,8 +38,18 @@ class Decoys:
 
     def _noise(self) -> Floats:
         rng = self._rng
-        noise = self._colour(rng.standard_normal(self._count, np.float32), (-8, 2))
-        return noise * self._wander(self._log_uniform(0.4, 12), rng.uniform(0, 5))
+        noise = self._colour(rng.standard_normal(self._count, np.float32), (-12, 2))
+        return noise * self._gusts()
+
+    def _rumble(self) -> Floats:
+        rng, hz = self._rng, self._frequencies_hz
+        gains = (hz / (hz + rng.uniform(5, 60))) ** 2 / np.sqrt(
+            1 + (hz / self._log_uniform(30, 250)) ** rng.uniform(2, 7)
+        )
+        return self._filter(rng.standard_normal(self._count, np.float32), gains) * self._gusts()
+
+    def _gusts(self) -> Floats:
+        return self._wander(self._log_uniform(0.4, 12), self._rng.uniform(0, 2.2) ** 2)
 
     def _crackle(self) -> Floats:
         rng = self._rng
@@ -70,7 +84,7 @@ class Decoys:
     ) -> Floats:
         """Filter with a random hump and ripple; `tilt_db` bounds the slope above the hump, per octave."""
         rng = self._rng
-        octaves = np.log2(np.maximum(scipy.fft.rfftfreq(self._count, 1 / self._rate_hz), 30) / 30)
+        octaves = np.log2(np.maximum(self._frequencies_hz, 30) / 30)
         top = np.log2(self._top_hz / 30)
         past_hump = octaves - rng.uniform(0, 0.7 * top)
         gain_db = rng.uniform(-3, 9) * np.minimum(past_hump, 0) + rng.uniform(*tilt_db) * np.maximum(
@@ -79,10 +93,12 @@ class Decoys:
         gain_db += np.interp(
             octaves, np.linspace(0, top, knots), rng.normal(0, ripple_db * rng.uniform(0.2, 1), knots)
         )
-        coloured = scipy.fft.irfft(
-            scipy.fft.rfft(sound) * 10 ** (gain_db.astype(np.float32) / 20), self._count
-        )
-        return np.asarray(coloured / coloured.std())
+        return self._filter(sound, 10 ** (gain_db / 20))
+
+    def _filter(self, sound: Floats, gains: Floats) -> Floats:
+        """With an RMS of 1."""
+        filtered = scipy.fft.irfft(scipy.fft.rfft(sound) * gains.astype(np.float32), self._count)
+        return np.asarray(filtered / filtered.std())
 
     def _wander(self, rate_hz: float, spread_db: float) -> Floats:
         """A factor near 1 that takes a new value `rate_hz` times a second."""

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from passby.arrays import Floats, Ints
-from passby.fusion.calibration import Normalization
+from passby.fusion.calibration import Affine, Normalization
 from passby.fusion.combiners import AnyCombiner, Combiner, Gaussian, GaussianCombiner, MetaSvm, SumCombiner
 from passby.methods import CombinerName
 from passby.profile import SvmSettings
@@ -13,10 +13,12 @@ from passby.training import fit_calibration as fit
 from passby.training.svm import fit_svm
 
 CLUTTER = -1
+STEADY_SLOPE = 3.0  # about what Platt scaling finds for a balanced machine, without its noise
 
 # How each combiner normalizes one agent, from its margins for its own type and for clutter.
 _NORMALIZATIONS: dict[CombinerName, Callable[[Floats, Floats], Normalization]] = {
     "sum-platt": fit.fit_platt_ratio,
+    "sum-steady": lambda target, clutter: Affine(STEADY_SLOPE),
     "sum-gaussian": fit.fit_gaussian_ratio,
     "any-wlr": fit.fit_gaussian_ratio,
     "any-z": lambda target, clutter: fit.z_norm(fit.fit_gaussian_ratio(target, clutter)),
@@ -57,7 +59,7 @@ def fit_combiner(
         return GaussianCombiner(tuple(gaussians[1:]), gaussians[0], priors)
 
     normalizations = tuple(_NORMALIZATIONS[name](margins[y == j, j], margins[is_clutter, j]) for j in types)
-    if name in ("sum-platt", "sum-gaussian"):
+    if name in ("sum-platt", "sum-steady", "sum-gaussian"):
         return SumCombiner(normalizations, priors)
     if name == "any-wlr":
         return AnyCombiner(normalizations, priors)

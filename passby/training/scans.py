@@ -24,10 +24,10 @@ from passby.training.example import Example
 
 log = logging.getLogger(__name__)
 
-REHEARSAL_SNR_DB = (5.0, 25.0)
+REHEARSAL_SNR_DB = (10.0, 30.0)
 REHEARSAL_FADE_S = 0.3
 MAX_BACKGROUND_PARTS = 20
-DECOYS, DECOY_SCANS = 600, 3
+DECOYS, DECOY_SCANS = 1200, 1
 
 
 class Kind(IntEnum):

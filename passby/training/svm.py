@@ -23,6 +23,7 @@ SEARCH_SCANS = 1000
 FOLD_SCANS = 3000
 PRECOMPUTED_SCANS = 6000  # up to here, one matrix product is quicker than LIBSVM's own kernel
 CACHE_MB = 500
+BALANCED_WEIGHT = 1000  # of all scans together, so that one C suits a handful of passes and thousands
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,7 @@ class _Side:
             raise PassbyError("too few groups: targets and clutter each need at least two")
         self._settings = settings
         self._total = min(len(problem.is_target), settings.max_scans)
+        self._weight = BALANCED_WEIGHT if settings.balance else self._total
         self._target_share = 0.5 if settings.balance else float(problem.is_target.mean())
         self.projection = fit_projection(problem.features, problem.is_target, problem.groups, settings)
         # A side keeps no more scans than it will fit on.
@@ -104,7 +106,7 @@ class _Side:
                     cache_size=CACHE_MB,
                 )
                 with config_context(assume_finite=True, skip_parameter_validation=True):
-                    machine.fit(inputs, is_target, shares * self._total)
+                    machine.fit(inputs, is_target, shares * self._weight)
                 vectors, weights = as_columns(points[machine.support_] * scale), machine.dual_coef_[0]
                 yield Svm(
                     projection, vectors, weights.astype(np.float32), float(machine.intercept_[0]), cost, gamma
