@@ -12,6 +12,7 @@ from passby.training.evaluation.results import Figures
 from passby.training.evaluation.streams import StreamMeasures
 
 SIGNIFICANCE = 0.05
+FEW_GROUPS = 10  # resampling fewer understates the doubt
 OWN_MARK = "*"
 
 
@@ -36,11 +37,15 @@ def as_text(figures: Figures, *, with_details: bool = False) -> Iterator[str]:
 
 def describe(figures: Figures) -> list[str]:
     counts = ", ".join(f"{label}: {count}" for label, count in figures.examples.items())
-    return [
+    lines = [
         f"Targets {', '.join(figures.targets)} against {', '.join(figures.negatives)}.",
         f"{sum(figures.examples.values())} examples ({counts}) in {figures.groups} groups.",
         f"Profile {figures.profile}; cross-validation: {figures.protocol}.",
     ]
+    for name, labels in (("Targets come", figures.targets), ("Clutter comes", figures.negatives)):
+        if (count := len({tally.group for tally in figures.by_group if tally.label in labels})) < FEW_GROUPS:
+            lines.append(f"{name} from only {count} group(s), so the intervals are too narrow.")
+    return lines
 
 
 def own_tables(figures: Figures) -> list[Table]:

@@ -21,6 +21,7 @@ from passby.training.evaluate import Protocol, evaluate
 from passby.training.evaluation import trial
 from passby.training.evaluation.plan import make_plan
 from passby.training.evaluation.report import prepare_report, write_report
+from passby.training.evaluation.tables import as_text
 from passby.training.fit import Trained, train_model
 from passby.training.simulator import simulate_stream, traffic, write_stream
 
@@ -150,7 +151,9 @@ def test_long_recordings_get_stream_measures(quick, tmp_path):
     with pytest.raises(PassbyError, match="one group"):
         own_method(examples, quick, ["tracked"])
     protocol = Protocol(paper=True, folds=2, repeats=2)
-    streams = own_method(examples, quick, ["tracked"], protocol).figures.streams
+    figures = own_method(examples, quick, ["tracked"], protocol).figures
+    streams, text = figures.streams, "\n".join(as_text(figures))
+    assert f"{streams.found} of 16" in text and "only 1 group" in text
     assert streams.hours * 3600 == pytest.approx(stream.duration_s, abs=0.1)
     assert (streams.passes, streams.target_passes) == (16, 8)
     assert streams.found >= 14 and streams.targets_alerted >= 5
