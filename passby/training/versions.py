@@ -20,16 +20,13 @@ def require_model_path(path: Path) -> None:
         raise PassbyError(f"{path}: a folder; name the model file to write")
     if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
         raise PassbyError(f"{path.parent}: no such folder, or it cannot be written to")
-    if path.exists() and path.suffix != ".model" and path.stat().st_size:
-        try:
-            load_model(path)
-        except PassbyError as error:
-            raise PassbyError(f"{path}: exists and is not a model; choose another name") from error
+    if path.exists() and path.suffix != ".model" and path.stat().st_size and _model_id(path) is None:
+        raise PassbyError(f"{path}: exists and is not a model; choose another name")
 
 
 def replace_model(trained: Trained, path: Path) -> None:
-    """Save atomically. What was at `path` stays beside it, for `restore_model`."""
-    if path.is_file():
+    """Save atomically. What was at `path` stays beside it, for `restore_model`, unless it is this very model."""
+    if path.is_file() and _model_id(path) != trained.model.id:
         _copy(path, previous_path(path))
     trained.save(path)
 
@@ -45,6 +42,13 @@ def restore_model(path: Path) -> None:
             with path.open("rb") as current:
                 shutil.copyfileobj(current, replaced)
         _copy(previous, path)
+
+
+def _model_id(path: Path) -> str | None:
+    try:
+        return load_model(path).id
+    except PassbyError:
+        return None
 
 
 def _copy(source: Path, destination: Path) -> None:

@@ -1,0 +1,148 @@
+"""An operator's labels. Each is a small JSON file beside its clip in `labelled/`, which retention never touches."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from pathlib import Path
+from urllib.parse import quote
+
+import msgspec
+
+from passby.daemon.clips import find_clip, keep_clip, read_clip, release_clip
+from passby.daemon.journal import read_events
+from passby.daemon.messages import Event
+from passby.daemon.state import StateDir
+from passby.errors import PassbyError
+from passby.files import write_atomically
+from passby.labels import tidy_label
+from passby.training.example import Example
+
+log = logging.getLogger(__name__)
+
+VERSION = 1
+MAX_LABEL_CHARS = 60
+SAME_VEHICLE_S = 5.0  # passes with one label and less time than this between them may be one vehicle
+PAGE = 500
+
+
+class Labelled(msgspec.Struct, frozen=True):
+    """It holds the whole event, so that it outlives the journal's entry."""
+
+    version: int
+    label: str  # empty once removed
+    event: Event
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+def read_labels(state: StateDir) -> dict[str, Labelled]:
+    """By event id, newest first. A damaged file is left out, with a warning."""
+    found = filter(None, map(_read, state.labelled.glob("*.json")))
+    return {each.event.event_id: each for each in sorted(found, key=lambda e: e.event.time, reverse=True)}
+
+
+def find_event(state: StateDir, event_id: str) -> Event | None:
+    if found := read_events(state.journal, event_id=event_id, limit=1):
+        return found[0]
+    labelled = read_labels(state).get(event_id)
+    return labelled.event if labelled else None
+
+
+def all_events(state: StateDir, labels: dict[str, Labelled]) -> Iterator[Event]:
+    """The journal's events, newest first, then the labelled ones that it has dropped."""
+    unseen, last = dict(labels), None
+    while page := read_events(state.journal, before_id=last, limit=PAGE):
+        for event in page:
+            unseen.pop(event.event_id, None)
+            yield event
+        last = page[-1].event_id
+    yield from (each.event for each in unseen.values())
+
+
+def set_label(state: StateDir, event: Event, text: str) -> str:
+    """Label an event and keep its clip, if it has one. Returns the label in its one spelling."""
+    label = tidy_label(text)
+    if not (0 < len(label) <= MAX_LABEL_CHARS and label.isprintable()):
+        raise PassbyError(f"a label is 1 to {MAX_LABEL_CHARS} printable characters")
+    state.labelled.mkdir(mode=0o700, exist_ok=True)
+    if find_clip(state, event.event_id):
+        keep_clip(state, event.event_id)
+    _write(state, event, label)
+    return label
+
+
+def remove_label(state: StateDir, event: Event) -> None:
+    """Its clip goes back under retention, unless ours is the last copy: a slip of a finger must lose nothing."""
+    if not _path(state, event).exists():
+        return
+    clip = find_clip(state, event.event_id)
+    if clip and not (
+        (state.clips / clip.name).exists() and read_events(state.journal, event_id=event.event_id)
+    ):
+        _write(state, event, "")
+    else:
+        _path(state, event).unlink()
+        release_clip(state, event.event_id)
+
+
+def group_passes(passes: Iterable[tuple[Event, str]]) -> dict[str, str]:
+    """The group of each (event, label), by event id: the id of the first of a run that may be one vehicle."""
+    groups: dict[str, str] = {}
+    latest: dict[tuple[str, str], Event] = {}
+    for event, label in sorted(passes, key=lambda each: each[0].start_s):
+        before = latest.get((event.run, label))
+        is_same = before is not None and event.start_s - before.end_s < SAME_VEHICLE_S
+        groups[event.event_id] = groups[before.event_id] if before and is_same else event.event_id
+        latest[event.run, label] = event
+    return groups
+
+
+def clip_example(state: StateDir, event: Event, label: str, group: str) -> Example | None:
+    """The event's own stretch of its clip, as the lead-in may hold the vehicle before. None without a clip."""
+    if (path := find_clip(state, event.event_id)) is None:
+        return None
+    try:
+        origin_s = read_clip(path).start_s
+    except PassbyError as error:
+        log.warning("%s", error)
+        return None
+    start_s, end_s, cpa_s = (
+        max(0.0, round(s - origin_s, 6)) for s in (event.start_s, event.end_s, event.cpa_s)
+    )
+    return Example(path, label, group, None, start_s, end_s, cpa_s)
+
+
+def labelled_examples(state: StateDir) -> list[Example]:
+    """The labelled passes that have a clip, oldest first."""
+    passes = [(each.event, each.label) for each in reversed(read_labels(state).values()) if each.label]
+    groups = group_passes(passes)
+    return list(filter(None, (clip_example(state, e, label, groups[e.event_id]) for e, label in passes)))
+
+
+def _path(state: StateDir, event: Event) -> Path:
+    return state.labelled / f"{quote(event.event_id, safe='')}.json"
+
+
+def _write(state: StateDir, event: Event, label: str) -> None:
+    with write_atomically(_path(state, event), mode=0o600) as file:
+        file.write(msgspec.json.encode(Labelled(VERSION, label, event)))
+
+
+def _read(path: Path) -> Labelled | None:
+    try:
+        return _decode(path.read_bytes(), path)
+    except FileNotFoundError:
+        return None
+
+
+@lru_cache(maxsize=20_000)  # so that the console warns of a damaged file once
+def _decode(content: bytes, path: Path) -> Labelled | None:
+    try:
+        if (version := msgspec.json.decode(content, type=_Versioned).version) > VERSION:
+            raise PassbyError(f"{path}: a label of version {version} needs a later release of passby")
+        return msgspec.json.decode(content, type=Labelled)
+    except (msgspec.DecodeError, UnicodeError) as error:
+        log.warning("%s is not a readable label, and is left out: %s", path, error)
+        return None
