@@ -6,7 +6,6 @@ is a new process that its parent can kill. It imports no numpy and nothing of pa
 
 import json
 import os
-import queue
 import re
 import signal
 import struct
@@ -14,6 +13,7 @@ import sys
 import time
 from typing import Any
 
+OUT = 1
 HEADER = struct.Struct("<cId")  # kind, bytes that follow, the monotonic clock
 OPENED, AUDIO, AUDIO_AFTER_GAP, DEVICES, FAILED, NO_PORTAUDIO = b"O", b"A", b"G", b"D", b"F", b"P"
 
@@ -48,9 +48,8 @@ def choose_device(devices: list[Device], wanted: str | None) -> Device:
     raise LookupError(f"no {which}, or another program holds it; there are: {names}")
 
 
-def _send(kind: bytes, content: bytes, time_s: float = 0.0) -> None:
-    sys.stdout.buffer.write(HEADER.pack(kind, len(content), time_s) + content)
-    sys.stdout.buffer.flush()
+def _send(kind: bytes, content: bytes) -> None:
+    os.write(OUT, HEADER.pack(kind, len(content), 0.0) + content)
 
 
 def _record(
@@ -59,17 +58,22 @@ def _record(
     channels = device["channels"] if device["channels"] <= MAX_REAL_CHANNELS else channel or 2
     if channel is not None and channel > device["channels"]:
         raise LookupError(f"{device['name']!r} has no channel {channel}; it has {device['channels']}")
-    blocks: queue.SimpleQueue[tuple[bytes, bytes, float]] = queue.SimpleQueue()
-    lost = False
+    backlog, lost = bytearray(), False
 
     def on_audio(data: Any, frames: int, timing: Any, status: Any) -> None:
+        """Only copies, and never waits for the parent."""
         nonlocal lost
         signal.alarm(GIVE_UP_S)
-        if blocks.qsize() >= backlog_s / BLOCK_S:
-            lost = True
-            return
-        blocks.put((AUDIO_AFTER_GAP if lost or status.input_overflow else AUDIO, data[:], time.monotonic()))
-        lost = False
+        kind = AUDIO_AFTER_GAP if lost or status.input_overflow else AUDIO
+        if not (lost := len(backlog) > len(data) * backlog_s / BLOCK_S):
+            backlog.extend(HEADER.pack(kind, len(data), time.monotonic()))
+            backlog.extend(data)
+        try:
+            del backlog[: os.write(OUT, backlog)]
+        except BlockingIOError:
+            pass
+        except OSError:
+            os._exit(0)  # the parent is gone
 
     def open_at(rate: float) -> Any:
         return sounddevice.RawInputStream(
@@ -82,11 +86,12 @@ def _record(
         if rate_hz is None:
             raise
         stream = open_at(device["rate_hz"])  # many USB microphones have only one rate
-    stream.start()
     opened = {"name": device["name"], "rate_hz": stream.samplerate, "channels": channels}
     _send(OPENED, json.dumps(opened).encode())
+    os.set_blocking(OUT, False)
+    stream.start()
     while True:
-        _send(*blocks.get())
+        signal.pause()
 
 
 def _main(request: dict[str, Any] | None) -> None:

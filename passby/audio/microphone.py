@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -24,7 +25,8 @@ SLOW_OPEN_S = 6.0  # reported then, but a slow computer gets until `OPEN_DEADLIN
 OPEN_DEADLINE_S = 10.0
 RETRY_S = (0.2, 1.0, 2.0, 3.0)  # by the number of failures in a row
 MAX_BACKLOG_S = 10.0  # beyond this, the child drops audio and flags the gap
-READ_BYTES = 1 << 16
+PIPE_BYTES = 1 << 19
+EAGER_BLOCKS, WEIGH_EVERY = 20, 8
 
 
 class Device(msgspec.Struct, frozen=True):
@@ -32,6 +34,12 @@ class Device(msgspec.Struct, frozen=True):
     channels: int
     rate_hz: float
     default: bool
+
+
+class _Frame(NamedTuple):
+    kind: bytes
+    content: bytearray
+    time_s: float
 
 
 class _Child:
@@ -42,6 +50,7 @@ class _Child:
             [sys.executable, "-P", capture.__file__, json.dumps(request)],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
+            pipesize=PIPE_BYTES,
             stderr=subprocess.DEVNULL,  # ALSA and JACK complain about every device that they probe
             start_new_session=True,  # the terminal's signals are for the parent
         )
@@ -49,16 +58,16 @@ class _Child:
         self._pipe = self._process.stdout
         self.fd = self._pipe.fileno()
         os.set_blocking(self.fd, False)
-        self._pending = bytearray()
+        self._buffer, self._pending = memoryview(bytearray(PIPE_BYTES)), bytearray()
         self.ended = False
 
-    def read(self) -> list[tuple[bytes, bytearray, float]]:
-        """The whole frames that have arrived: kind, content and time."""
+    def read(self) -> list[_Frame]:
+        """The whole frames that have arrived, with audio that runs on joined into one."""
         with suppress(BlockingIOError):
-            arrived = os.read(self.fd, READ_BYTES)
-            self._pending += arrived
-            self.ended = not arrived
-        frames = []
+            count = os.readv(self.fd, [self._buffer])
+            self._pending += self._buffer[:count]
+            self.ended = not count
+        frames: list[_Frame] = []
         while len(self._pending) >= capture.HEADER.size:
             kind, size, time_s = capture.HEADER.unpack_from(self._pending)
             if len(self._pending) < (end := capture.HEADER.size + size):
@@ -68,8 +77,13 @@ class _Child:
                     "microphones need the PortAudio library: sudo apt install libportaudio2 "
                     "(or your system's portaudio package)"
                 )
-            frames.append((kind, self._pending[capture.HEADER.size : end], time_s))
+            content = self._pending[capture.HEADER.size : end]
             del self._pending[:end]
+            if kind == capture.AUDIO and frames and frames[-1].kind != capture.OPENED:
+                frames[-1].content.extend(content)
+                frames[-1] = frames[-1]._replace(time_s=time_s)
+            else:
+                frames.append(_Frame(kind, content, time_s))
         return frames
 
     def kill(self) -> None:
@@ -112,7 +126,7 @@ class Microphone:
         self._child: _Child | None = None
         self._opened: Device | None = None
         self._picker = ChannelPicker(1)
-        self._failures = 0
+        self._failures = self._blocks = 0
         self._gap = self._flowing = False
         self._since_s = time.monotonic()  # of the start or the latest audio; with no child, of the next start
 
@@ -165,11 +179,15 @@ class Microphone:
     def _take_format(self, opened: Device) -> None:
         if opened != self._opened:
             log.info("listening to %r at %g Hz", opened.name, opened.rate_hz)
-        self._opened, self.name = opened, opened.name
+        self._opened, self.name, self._blocks = opened, opened.name, 0
         self._picker = ChannelPicker(opened.channels, self._channel, name=opened.name)
 
     def _to_block(self, content: bytearray, time_s: float, *, after_gap: bool) -> Block | None:
         assert self._opened is not None
+        # Weighing the channels is a fair part of the daemon's work, so once under way it is done now and then.
+        self._blocks += 1
+        weigh = self._blocks < EAGER_BLOCKS or self._blocks % WEIGH_EVERY == 0
+        self._picker.automatic = weigh and self._channel is None and self._opened.channels > 1
         samples = self._picker.pick(np.frombuffer(content, np.float32).reshape(-1, self._opened.channels))
         if not np.abs(samples).max() <= MAX_SAMPLE:  # NaN too
             self._gap = True

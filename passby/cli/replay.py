@@ -22,7 +22,7 @@ def replay(
     model_path: options.ModelPath = None,
     publish: Annotated[str | None, typer.Option(help="Also publish on this ZeroMQ endpoint.")] = None,
     config: Annotated[
-        Path | None, typer.Option(help="A sensor's configuration, for its name and the keys of --publish.")
+        Path | None, typer.Option(help="A sensor's configuration, for its name, model and keys.")
     ] = None,
     speed: Annotated[float | None, typer.Option(help="1 is real time. Default: full speed.")] = None,
     start_time: Annotated[
@@ -53,8 +53,8 @@ def replay(
     piped = Path("-") in files
     if piped and len(files) > 1:
         raise PassbyError("'-' cannot be mixed with files")
-    settings = load_config(config, {"publish.endpoint": publish})
-    model = load_model(model_path) if model_path else None
+    settings = load_config(config, {"publish.endpoint": publish, "model": model_path})
+    model = load_model(settings.model) if settings.model else None
     sender, failures = Sender(settings.sensor), []
 
     def report(error: PassbyError) -> None:

@@ -1,3 +1,4 @@
+import os
 import sys
 from contextlib import redirect_stderr, redirect_stdout
 from typing import TYPE_CHECKING, Annotated
@@ -39,6 +40,8 @@ def run(
     from passby.daemon.signals import catch_signals
 
     signals = catch_signals()  # before the slow imports
+    # With shorter transforms, soxr gives the same samples but holds back 35 ms of them instead of 80.
+    os.environ.setdefault("SOXR_LARGE_DFT_SIZE", "10")
 
     from passby.daemon.config import load_config
     from passby.daemon.output import BackgroundOutput

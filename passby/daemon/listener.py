@@ -32,7 +32,7 @@ class Listener:
         self.meter = LevelMeter()
         self.wall = WallClock()
         self.gaps = 0
-        self.lost_s = self.lag_s = 0.0
+        self.lost_s = self.lag_s = self._arrived_s = 0.0
         self._profile, self._faults, self._emit = profile, faults, emit
         self._detector: Detector | None = None
         self._stream = Stream("")
@@ -44,13 +44,22 @@ class Listener:
         """How far the stream has come, including the time that a microphone has lost."""
         return self._base_s + self._count / self._rate_hz
 
+    @property
+    def model_id(self) -> str | None:
+        return self.model.id if self.model else None
+
+    @property
+    def due_s(self) -> float:
+        """When, on the monotonic clock, a microphone will have brought enough for the next decision."""
+        return self._arrived_s + (FLAT_BREAK_S if self._detector is None else self._detector.idle_s)
+
     def hear(self, block: Block, *, source: str, real_time: bool) -> None:
         if block.rate_hz != self._rate_hz:
             self.interrupt()
             self._base_s, self._count, self._rate_hz = self.offset_s, 0, block.rate_hz
         self._keep_time(block, real_time=real_time)
         self._count += len(block.samples)
-        self.lag_s = time.monotonic() - block.arrived_s
+        self._arrived_s, self.lag_s = block.arrived_s, time.monotonic() - block.arrived_s
         self.meter.push(block.samples, block.rate_hz)
         self._faults.set("signal", self.meter.fault)
         if self.meter.flat_s >= FLAT_BREAK_S or (self.meter.flat_s and self._detector is None):

@@ -1,5 +1,6 @@
 """The latest `health` message as Prometheus metrics, on loopback."""
 
+import threading
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -47,5 +48,8 @@ class Metrics:
             yield Counter(f"passby_{topic}s", f"Messages of topic {topic} in this epoch", seq)
 
     def close(self) -> None:
+        threading.Thread(target=self._stop, daemon=True).start()  # it takes up to half a second
+
+    def _stop(self) -> None:
         self._server.shutdown()
         self._server.server_close()

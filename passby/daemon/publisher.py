@@ -1,6 +1,7 @@
 """The sensor's public sockets, and who may use them."""
 
 import logging
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -56,7 +57,7 @@ class Publisher:
         self.access = access
         self._context: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
         self._context.linger = 0
-        self._authenticator = None
+        self._authenticator, self._quiet_until_s = None, 0.0
         if access.keys is not None:
             from zmq.auth.thread import ThreadAuthenticator
 
@@ -72,7 +73,11 @@ class Publisher:
 
     def callback(self, domain: str, key: bytes) -> bool:
         """Whether to let a client in; pyzmq's authenticator calls it by this name."""
-        return key in self.access.allowed
+        allowed = key in self.access.allowed
+        if not allowed and time.monotonic() >= self._quiet_until_s:
+            self._quiet_until_s = time.monotonic() + 60  # a refused client tries again and again
+            log.warning("refused a client whose key is not among allowed_clients: %s", key.decode())
+        return allowed
 
     def listen(self, kind: int, endpoint: str, options: dict[int, int]) -> zmq.Socket[bytes]:
         """A bound socket under this publisher's keys. Close it before the publisher."""

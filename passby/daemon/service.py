@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
+from passby.audio.capture import BLOCK_S
 from passby.audio.live import Fault, LiveSource
 from passby.audio.microphone import Microphone
 from passby.daemon.clip_writer import ClipWriter
@@ -12,10 +13,11 @@ from passby.daemon.clips import StoredClip
 from passby.daemon.config import Config
 from passby.daemon.detector import Finding
 from passby.daemon.faults import Faults
+from passby.daemon.health import HealthReporter
 from passby.daemon.levels import LevelMeter
 from passby.daemon.listener import Listener
 from passby.daemon.local import Audio
-from passby.daemon.messages import Health, Message, Sender, Stream
+from passby.daemon.messages import Message, Sender, Stream
 from passby.daemon.metrics import Metrics
 from passby.daemon.model_file import ModelFile
 from passby.daemon.outlets import Outlets
@@ -31,9 +33,10 @@ from passby.profile import load_profile
 log = logging.getLogger(__name__)
 
 TICK_S = 0.2
+MAX_NAP_S = 0.32
 CHORES_S = 1.0
 REOPEN_FLAT_S = 10.0
-CLOSE_S = 0.4  # for each of the sockets, the journal and the clips: a stop must take under 2 s
+CLOSE_S = 0.3  # for each of the sockets, the journal and the clips: a stop must take under 2 s
 UNHURRIED_CLOSE_S = 5.0
 NEED_RESTART = ("state_dir", "profile", "metrics_port")
 
@@ -84,6 +87,7 @@ class _Service:
         cleanup.callback(lambda: self._store.close(timeout_s=self._close_s))
         self._clips = ClipWriter(self._state.clips, config.storage, self._faults)
         cleanup.callback(lambda: self._clips.close(timeout_s=self._close_s))
+        self._health = HealthReporter(self._sender, self._store, self._listener)
         self._outlets = Outlets(access, self._store, self._state)
         cleanup.callback(lambda: self._outlets.close(linger_s=self._close_s))
         self._metrics = Metrics(config.metrics_port) if config.metrics_port else None
@@ -92,8 +96,7 @@ class _Service:
         self._source = source or open_microphone(config)
         cleanup.callback(lambda: self._source.close())
         self._started_s = self._reopened_s = time.monotonic()
-        self._health_s = self._ticked_s = self._chores_s = 0.0
-        self._reported: object = None
+        self._ticked_s = self._chores_s = 0.0
 
     def run(self) -> None:
         self._tick()
@@ -108,12 +111,20 @@ class _Service:
                 if time.monotonic() - self._ticked_s >= TICK_S:
                     self._tick()
                 if not self._source.ended:
-                    self._outlets.wait(self._source.fileno(), TICK_S, self._reload)
+                    self._wait()
         finally:
             notify("STOPPING=1")
             self._listener.interrupt()
             self._send_health({"stopped": "the daemon was stopped"} | self._faults.current())
             self._close_s = CLOSE_S if self._signals.stop else UNHURRIED_CLOSE_S
+
+    def _wait(self) -> None:
+        # Waking costs more than listening does, so sleep through blocks that cannot decide anything.
+        nap_s = self._listener.due_s + BLOCK_S - time.monotonic() if self._source.real_time else 0
+        if nap_s > 0.005:
+            self._outlets.wait(None, min(nap_s, MAX_NAP_S), self._reload)
+        else:
+            self._outlets.wait(self._source.fileno(), TICK_S, self._reload)
 
     def _take_audio(self) -> None:
         source, listener = self._source, self._listener
@@ -149,11 +160,10 @@ class _Service:
         faults = self._faults.current()
         if self._source.real_time and not self._listener.offset_s and self._source.fault is None:
             faults = {"starting": "the microphone is being opened"} | faults
-        listener = self._listener
-        state = (list(faults), listener.gaps, listener.wall.steps, self._model_id(), self._sender.epoch)
-        due = now_s + TICK_S - self._health_s > self._config.health_interval_s
-        if due or state != self._reported or self._outlets.joined:
-            self._reported, self._outlets.joined, self._health_s = state, False, now_s
+        if self._outlets.joined or self._health.is_due(
+            faults, after_s=self._config.health_interval_s - MAX_NAP_S
+        ):
+            self._outlets.joined = False
             self._send_health(faults)
 
     def _do_chores(self, now_s: float) -> None:
@@ -170,31 +180,13 @@ class _Service:
             self._source.reopen()
 
     def _send_health(self, faults: dict[str, str]) -> None:
-        listener, position = self._listener, self._store.position()
-        header = self._sender.header(
-            source=self._source.name, offset_s=listener.offset_s, model=self._model_id()
-        )
-        health = Health(
-            **(header | position._asdict()),
-            status=next(iter(faults), "ok"),
-            faults={name: detail.encode(errors="replace").decode() for name, detail in faults.items()},
-            level_dbfs=listener.meter.level_dbfs,
-            gaps=listener.gaps,
-            lost_s=round(listener.lost_s, 3),
-            lag_s=round(listener.lag_s, 3),
-            clock_steps=listener.wall.steps,
-            clock_step_s=round(listener.wall.step_s, 3),
-            uptime_s=round(time.monotonic() - self._started_s, 3),
-            interval_s=self._config.health_interval_s,
-            catch_up=True,
+        health = self._health.report(
+            faults, source=self._source.name, interval_s=self._config.health_interval_s
         )
         if self._metrics is not None:
             self._metrics.health = health
         notify(f"STATUS={health.status}")
         self._publish(health)
-
-    def _model_id(self) -> str | None:
-        return self._listener.model.id if self._listener.model else None
 
     def _first_model(self) -> Model | None:
         try:
@@ -218,7 +210,7 @@ class _Service:
             self._use(model)
 
     def _use(self, model: Model | None) -> None:
-        if (model and model.id) != self._model_id():
+        if (model and model.id) != self._listener.model_id:
             self._listener.swap(model)
             log.info("now using %s", f"model {model.id}" if model else "no model")
         self._faults.set("model", None)

@@ -67,11 +67,12 @@ class Store:
         """The finding's message, `durable` if it was committed within the deadline."""
         with self._changed:
             message = to_message(finding, stream, self._sender)
-            behind = bool(self._unwritten)  # the card has missed a deadline, so do not wait for it again
             self._unwritten.append(message)
             self._wanted = True
             self._changed.notify_all()
-            if not behind:
+            if (
+                not self._failing
+            ):  # a card that is only slow gets its time, or it would fall ever further behind
                 self._changed.wait_for(lambda: not self._unwritten, WRITE_DEADLINE_S)
             return msgspec.structs.replace(message, durable=not self._unwritten)
 

@@ -4,7 +4,6 @@ import logging
 import math
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from types import TracebackType
 from typing import Literal, Self
@@ -12,107 +11,27 @@ from typing import Literal, Self
 import msgspec
 import zmq
 
-from passby.daemon import endpoints
 from passby.daemon.catch_up import Reply
 from passby.daemon.config import DEFAULT_ENDPOINT
 from passby.daemon.follower import Follower, Memory
-from passby.daemon.keys import read_key_pair, read_public_key
+from passby.daemon.keys import read_key_pair
+from passby.daemon.link import Link, Sensor, Switchboard, require_secure
 from passby.daemon.messages import NUMBERED_TOPICS, TOPICS, Health, Message, decode, encode, now
 from passby.errors import PassbyError
 from passby.files import write_atomically
 from passby.settings import suggest
 
+__all__ = ["Sensor", "Subscriber"]
+
 log = logging.getLogger(__name__)
 
 TICK_S = 0.25
-ASK_AGAIN_S = 3.0
 SILENT_INTERVALS = 3  # of the sensor's health messages
-MAX_MESSAGE_BYTES = 4 << 20  # a page of catch-up
-MAX_QUEUED = 100_000
-
-
-@dataclass(frozen=True)
-class Sensor:
-    """Where a sensor is. `server_key` is its .key file; `catch_up` is for one that is not the default."""
-
-    endpoint: str
-    server_key: Path | None = None
-    catch_up: str | None = None
 
 
 class _Remembered(msgspec.Struct):
     version: Literal[1]
     sensors: dict[str, Memory]  # by endpoint
-
-
-def require_secure(sensor: Sensor, *, has_key: bool, plain_text: bool) -> None:
-    """Refuses a link over which anyone could forge alerts, unless that is asked for. Opens no socket."""
-    local = [endpoints.is_local(endpoint) for endpoint in (sensor.endpoint, sensor.catch_up) if endpoint]
-    if sensor.server_key is not None and not has_key:
-        raise PassbyError("a sensor's key needs your own beside it: give --key (see passby keygen)")
-    if sensor.server_key is None and not (all(local) or plain_text):
-        raise PassbyError(f"{sensor.endpoint} is on a network: give --key and --server-key, or --plain-text")
-
-
-class _Link:
-    """The sockets to one sensor."""
-
-    def __init__(self, sensor: Sensor, follower: Follower, owner: "Subscriber") -> None:
-        self.sensor, self.follower, self._owner = sensor, follower, owner
-        self._server_key = sensor.server_key and read_public_key(sensor.server_key)
-        self.health: Health | None = None
-        self.silent = self.complained = False
-        self.heard_s = self.empty_s = time.monotonic()
-        self.asked_s = -math.inf
-        self.live = self._subscribe()
-        self.catch_up: zmq.Socket[bytes] | None = None
-
-    def ask(self, now_s: float) -> None:
-        """Send or repeat the follower's request. The socket lives only as long as something is missing."""
-        request = self.follower.request(now_s)
-        if request is None:
-            self._hang_up()
-        elif now_s - self.asked_s >= ASK_AGAIN_S:
-            endpoint = self.sensor.catch_up or endpoints.catch_up_endpoint(self.sensor.endpoint)
-            self.catch_up = self.catch_up or self._connect(zmq.DEALER, endpoint)
-            if self.catch_up.poll(0, zmq.POLLOUT):
-                self.catch_up.send(encode(request))
-            self.asked_s = now_s
-
-    def reconnect(self) -> None:
-        """A connection to a sensor that lost power looks alive for ever, as we never write to it."""
-        self._hang_up()
-        self._close(self.live)
-        self.live = self._subscribe()
-
-    def _hang_up(self) -> None:
-        if self.catch_up is not None:
-            self._close(self.catch_up)
-        self.catch_up, self.asked_s = None, -math.inf
-
-    def _subscribe(self) -> zmq.Socket[bytes]:
-        sock = self._connect(zmq.SUB, self.sensor.endpoint)
-        for topic in dict.fromkeys([*self._owner.topics, "health"]):  # health last: it is answered at once
-            sock.subscribe(topic)
-        return sock
-
-    def _connect(self, kind: int, endpoint: str) -> zmq.Socket[bytes]:
-        sock = self._owner.context.socket(kind)
-        sock.maxmsgsize, sock.rcvhwm = MAX_MESSAGE_BYTES, MAX_QUEUED if kind == zmq.SUB else 4
-        if kind == zmq.DEALER:
-            sock.sndhwm = 2
-        if self._server_key and self._owner.keys:
-            sock.curve_publickey, sock.curve_secretkey = self._owner.keys
-            sock.curve_serverkey = self._server_key
-        self._owner.sockets[sock] = self
-        self._owner.poller.register(sock, zmq.POLLIN)
-        endpoints.connect(sock, endpoint)
-        return sock
-
-    def _close(self, sock: zmq.Socket[bytes]) -> None:
-        self._owner.poller.unregister(sock)
-        del self._owner.sockets[sock]
-        sock.close()
 
 
 class Subscriber:
@@ -140,23 +59,20 @@ class Subscriber:
         for sensor in unique.values():
             require_secure(sensor, has_key=key is not None, plain_text=plain_text)
         self.topics = topics
-        self.keys = read_key_pair(key) if key else None
+        keys = read_key_pair(key) if key else None
         self._remember, self._saved = remember, b""
         self._memory = _recall(remember)
         self._save()  # a place that cannot be kept is an error now, not after the first alert
-        self.context: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
-        self.context.linger = 0
-        self.poller = zmq.Poller()
-        self.sockets: dict[zmq.Socket[bytes], _Link] = {}
-        self._links: list[_Link] = []
+        self._board = Switchboard(topics, keys)
+        self._links: list[Link] = []
         numbered = [topic for topic in NUMBERED_TOPICS if topic in topics]
         try:
             for name, sensor in unique.items():
                 memory = self._memory.sensors.setdefault(name, Memory())
                 follower = Follower(name, memory, numbered, started_s=time.monotonic(), from_start=from_start)
-                self._links.append(_Link(sensor, follower, self))
+                self._links.append(Link(sensor, follower, self._board))
         except BaseException:
-            self.context.destroy()
+            self._board.context.destroy()
             raise
         self._round: Iterator[Message] = iter(())
         self._ticked_s = 0.0
@@ -191,7 +107,7 @@ class Subscriber:
         try:
             self._save()
         finally:
-            self.context.destroy()
+            self._board.context.destroy()
 
     def __enter__(self) -> Self:
         return self
@@ -202,13 +118,13 @@ class Subscriber:
         self.close()
 
     def _poll(self, wait_s: float) -> Iterator[Message]:
-        ready = dict(self.poller.poll(round(wait_s * 1000)))
+        ready = dict(self._board.poller.poll(round(wait_s * 1000)))
         now_s = time.monotonic()
         for link in self._links:
             if link.live not in ready:
                 link.empty_s = now_s
         for sock in ready:
-            if (owner := self.sockets.get(sock)) is not None:
+            if (owner := self._board.sockets.get(sock)) is not None:
                 yield from self._take(owner, sock)
                 owner.ask(time.monotonic())
         if now_s - self._ticked_s >= TICK_S:
@@ -220,7 +136,7 @@ class Subscriber:
                 link.ask(time.monotonic())
                 yield from self._mind_silence(link)
 
-    def _take(self, link: _Link, sock: zmq.Socket[bytes]) -> Iterator[Message]:
+    def _take(self, link: Link, sock: zmq.Socket[bytes]) -> Iterator[Message]:
         body, now_s = sock.recv_multipart()[-1], time.monotonic()
         try:
             item = decode(body) if sock is link.live else msgspec.json.decode(body, type=Reply)
@@ -246,7 +162,7 @@ class Subscriber:
         elif item.topic in self.topics:
             yield from link.follower.on_live(item, now_s, since_s=link.empty_s)
 
-    def _mind_silence(self, link: _Link) -> Iterator[Health]:
+    def _mind_silence(self, link: Link) -> Iterator[Health]:
         health, endpoint = link.health, link.sensor.endpoint
         limit_s = max(1.0, SILENT_INTERVALS * min(health.interval_s, 3600) if health else 10.0)
         if time.monotonic() - link.heard_s < limit_s or link.live.poll(0):

@@ -14,7 +14,7 @@ import psutil
 
 from scripts.faults.audio_server import AudioServer
 from scripts.faults.capture import is_hearing
-from scripts.faults.rig import Daemon, PlainSubscriber
+from scripts.faults.rig import Daemon, Json, PlainSubscriber
 from scripts.faults.sounds import RATE_HZ, to_wav, train_model
 
 PASS_EVERY_S = 13
@@ -34,7 +34,7 @@ def measure_live(model: Path, *, seconds: float = 260) -> dict[str, float]:
         folder = Path(scratch)
         server.start()
         server.play(to_wav(folder / "traffic.wav", traffic[: round((seconds + 30) * RATE_HZ)]))
-        settings = {"model": model, "health_interval_s": 5, "microphone": {"rate_hz": 48000}}
+        settings: Json = {"model": model, "health_interval_s": 5, "microphone": {"rate_hz": 48000}}
         with (
             Daemon(folder, microphone_env=server.env, **settings) as daemon,
             PlainSubscriber(daemon.endpoint) as sub,

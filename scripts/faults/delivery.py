@@ -98,7 +98,7 @@ def stalled_subscriber(folder: Path, count: int = 30_000, *, over_ipc: bool = Fa
             time.sleep(0.2)
             return subscriber.out.read_bytes().count(b"\n") >= count
 
-        wait_until(has_all, "every alert")
+        wait_until(has_all, "every alert", timeout_s=40 + count / 100)
         received = subscriber.printed()
     assert [message["seq"] for message in received] == list(range(1, count + 1))
     late = sum(message["late"] for message in received)

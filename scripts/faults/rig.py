@@ -124,7 +124,7 @@ class PlainSubscriber(AbstractContextManager["PlainSubscriber"]):
 
     def __init__(self, endpoint: str) -> None:
         self.messages: list[Json] = []
-        self._socket = zmq.Context.instance().socket(zmq.SUB)
+        self._socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.SUB)
         self._socket.subscribe(b"")
         self._socket.connect(endpoint)
 

@@ -7,9 +7,11 @@ import time
 import numpy as np
 import psutil
 import pytest
+import soundfile
 
 from passby.audio import microphone
 from passby.audio.microphone import Microphone
+from passby.daemon.levels import LevelMeter
 from scripts.faults.capture import is_hearing
 from scripts.faults.rig import Daemon, PlainSubscriber, free_endpoint, wait_until
 from scripts.faults.sounds import hiss, to_wav
@@ -65,6 +67,7 @@ def test_an_open_that_hangs_is_reported_and_given_up(audio_server, listen, monke
 def test_a_refused_rate_an_abort_and_a_backlog(audio_server, listen, monkeypatch):
     audio_server.start()
     monkeypatch.setattr(microphone, "MAX_BACKLOG_S", 0.2)
+    monkeypatch.setattr(microphone, "PIPE_BYTES", 1 << 16)
     source = listen(rate_hz=768_000)  # beyond what PulseAudio takes
     assert wait_until(source.read)[0].rate_hz == 44100
 
@@ -78,6 +81,27 @@ def test_a_refused_rate_an_abort_and_a_backlog(audio_server, listen, monkeypatch
     blocks = []
     wait_until(lambda: blocks.extend(source.read()) or any(block.after_gap for block in blocks))
     assert sum(len(block.samples) for block in blocks if not block.after_gap) < 1.2 * 44100
+
+
+def test_nan_from_the_device_is_a_gap_and_clipping_is_seen(audio_server, listen, tmp_path):
+    audio_server.start("float32le")
+    source, meter = listen(rate_hz=48000), LevelMeter()
+    wait_until(source.read)
+    sound = np.clip(hiss(36, 0), -1, 1)  # six seconds at 48 kHz
+    sound[4800:9600] = np.nan
+    soundfile.write(tmp_path / "bad.wav", sound, 48000, "FLOAT")
+    audio_server.play(tmp_path / "bad.wav")
+    gaps = []
+
+    def is_clipping():
+        for block in source.read():
+            assert np.isfinite(block.samples).all()
+            gaps.append(block.after_gap)
+            meter.push(block.samples, block.rate_hz)
+        return meter.fault and meter.fault.name == "input_clipping"
+
+    wait_until(is_clipping)
+    assert any(gaps)
 
 
 def test_devices_and_check(audio_server, cli, tmp_path, road_model):

@@ -11,8 +11,8 @@ import zmq
 from passby.daemon import endpoints
 from passby.daemon.config import Config, PublishConfig, load_config
 from passby.daemon.keys import create_keys, read_key_pair, read_public_key
+from passby.daemon.link import Sensor, require_secure
 from passby.daemon.publisher import Publisher, read_access
-from passby.daemon.subscriber import Sensor, require_secure
 from passby.errors import PassbyError
 
 CONFIGS = Path(__file__).parents[2] / "configs"

@@ -86,6 +86,14 @@ def test_a_reader_cannot_hold_up_the_journal_and_a_lock_cannot_hold_up_an_alert(
         assert all(message.durable for message in fetch(sensor, alert.epoch))
 
 
+def test_one_missed_deadline_does_not_make_the_next_message_miss_too(tmp_path, monkeypatch):
+    with BareSensor(tmp_path) as sensor:
+        monkeypatch.setattr(store, "WRITE_DEADLINE_S", 0)
+        sensor.issue()
+        monkeypatch.setattr(store, "WRITE_DEADLINE_S", 30)
+        assert sensor.issue().durable
+
+
 @pytest.mark.parametrize("offset", [0, 3 * 4096])
 def test_a_corrupt_journal_is_set_aside_and_a_new_epoch_begins(tmp_path, offset):
     with BareSensor(tmp_path) as sensor:
