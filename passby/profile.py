@@ -30,7 +30,7 @@ class ScanSettings(Settings, frozen=True, kw_only=True):
     window_s: Annotated[float, Meta(ge=0.25, le=8)]
     hop_s: Annotated[float, Meta(ge=0.1, le=8)]
     features: Annotated[tuple[Family, ...], Meta(min_length=1)]
-    context_features: tuple[Family, ...] = ()
+    gate_features: tuple[Family, ...] = ()
     normalizer_bins: Annotated[int, Meta(ge=4, le=100)] = 15
     fundamental_hz: tuple[Hertz, Hertz]
     last_harmonic: Annotated[int, Meta(ge=3, le=64)]

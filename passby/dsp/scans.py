@@ -16,13 +16,14 @@ HARMONIC_FAMILIES = frozenset(get_args(HarmonicFamily))
 
 
 class Scanner:
-    """A row holds the scan's level in dB, then the agents' features, then the context features."""
+    """A row holds the scan's level in dB, then its features: the agents', then the gates', sharing the middle."""
 
     def __init__(self, settings: ScanSettings, rate_hz: float) -> None:
         self.size, self.hop = round(settings.window_s * rate_hz), round(settings.hop_s * rate_hz)
         self.reach = settings.median_scans // 2
         self.harmonics = HarmonicAnalyser(settings, rate_hz, self.size)
-        self._families = list(dict.fromkeys(settings.features + settings.context_features))
+        for_gates = settings.gate_features or settings.features
+        self._families = sorted(dict.fromkeys(settings.features + for_gates), key=for_gates.__contains__)
         self._has_harmonics = any(map(_is_harmonic, self._families))
         self._wideband = None
         if not all(map(_is_harmonic, self._families)):
@@ -30,7 +31,10 @@ class Scanner:
         _, blocks = self._analyse(np.zeros((1, self.size), np.float32))
         widths = {name: sum(block.shape[1] for block in blocks[name]) for name in blocks}
         self.width = 1 + sum(widths.values())
-        self.agent_features = sum(widths[name] for name in set(settings.features))
+        self.agent_features = slice(0, sum(widths[name] for name in set(settings.features)))
+        self.gate_features = slice(
+            self.width - 1 - sum(widths[name] for name in set(for_gates)), self.width - 1
+        )
 
     def stream(self) -> FrameStream:
         """A stage that turns blocks of audio into rows."""

@@ -16,7 +16,10 @@ from passby.profile import Profile
 
 EARLY_SCANS = 3  # fewer can be one bang or gust
 UNKNOWN_DROP = 0.5  # an unknown sound's score stays at least this far under the threshold, and under 0
-DOUBT_ZONE, DOUBT_COST = 0.4, 4.0  # this near to its gate's limit a sound starts to lose score, this steeply
+DOUBT_ZONE, DOUBT_COST = (
+    0.65,
+    6.0,
+)  # this near to the gate's border a sound starts to lose score, this steeply
 
 
 @dataclass(frozen=True)
@@ -149,6 +152,7 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
         if self.doubt_limits is None:
             return np.ones(len(evidence), bool), np.zeros(len(evidence))
         likeliest = evidence.running_mean(evidence.type_scores).argmax(axis=1)
-        excess = evidence.running_mean(evidence.readings[:, :, DOUBT]) - self.doubt_limits
-        excess = excess[np.arange(len(evidence)), likeliest]
-        return np.asarray((excess <= 0).all(axis=1)), DOUBT_COST * np.maximum(excess[:, 0] + DOUBT_ZONE, 0)
+        doubts = evidence.running_mean(evidence.readings[:, :, DOUBT])[np.arange(len(evidence)), likeliest]
+        limits = self.doubt_limits[likeliest]
+        excess = doubts[:, 0] - np.maximum(limits[:, 0], 0) + DOUBT_ZONE
+        return np.asarray((doubts <= limits).all(axis=1)), DOUBT_COST * np.maximum(excess, 0)

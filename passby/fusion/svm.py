@@ -10,13 +10,16 @@ LEAST_EXPONENT = -60.0  # below this, float32 products turn denormal and slow
 
 
 class Projection(msgspec.Struct, frozen=True):
-    """(x - `centre`) @ `matrix`, on as many leading features as `centre` has."""
+    """(x - `centre`) @ `matrix`, where x is the D features from column `first` on."""
 
     centre: Floats  # (D,)
     matrix: Floats  # (D, d)
+    first: int = 0
 
     def apply(self, features: Floats) -> Floats:
-        return np.asarray((features[:, : len(self.centre)] - self.centre) @ self.matrix, np.float32)
+        return np.asarray(
+            (features[:, self.first : self.first + len(self.centre)] - self.centre) @ self.matrix, np.float32
+        )
 
 
 class Svm(msgspec.Struct, frozen=True):

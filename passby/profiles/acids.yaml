@@ -6,7 +6,7 @@ scans:
   window_s: 1.0
   hop_s: 0.5
   features: [lines, pitch, second-set, contour]
-  context_features: [shape, flux, texture]
+  gate_features: [pitch, second-set, shape, flux, tonality, texture]
   fundamental_hz: [6, 20]
   last_harmonic: 24
   harmonics_below_hz: 400

@@ -6,7 +6,7 @@ scans:
   window_s: 1.024
   hop_s: 0.768
   features: [contour, tonality, flux, trend, pitch]
-  context_features: [shape, texture, lines]
+  gate_features: [tonality, flux, pitch, shape, texture]
   fundamental_hz: [12, 120]
   last_harmonic: 12
   harmonics_below_hz: 1000
@@ -28,7 +28,7 @@ passes:
   max_s: 60
   clip_s: 12
 svm:
-  costs: [0.3, 1]
+  costs: [0.5, 1.5]
   gammas: [1, 1.5]
   steadying: 2
   max_scans: 2000

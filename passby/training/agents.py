@@ -5,6 +5,7 @@ from functools import partial
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from passby.arrays import Bools, Floats, Ints
 from passby.dsp.scans import scanner_for
@@ -22,8 +23,8 @@ from passby.training.svm import Problem, cross_fit, thin
 
 MAX_TARGETS = 64
 MIN_PASSES, MIN_GROUPS = 3, 2
-GATE_VEHICLES = 1.0
-GATE_SVM = SvmSettings(costs=(3.0,), gammas=(1.5,), max_scans=2500)
+NO_FOLD = -1
+GATE_SVM = SvmSettings(costs=(10.0,), gammas=(1.5,), max_scans=2500)
 
 
 class Ensemble(msgspec.Struct, frozen=True):
@@ -87,49 +88,62 @@ def _require_enough(scans: ScanSet, targets: Sequence[str]) -> None:
 def _fit_agent(
     scans: ScanSet, event_folds: Ints, targets: Sequence[str], profile: Profile, name: str
 ) -> tuple[Agent, Floats]:
-    features, folds = scans.rows[:, 1:], scans.by_scan(event_folds)
-    groups = scans.by_scan(np.unique(scans.groups, return_inverse=True)[1])
+    pool, scanner = _Pool(scans, event_folds, profile), scanner_for(profile)
     labels = np.array(scans.labels)
-
-    is_used = scans.is_labelled & _is_loud(scans, profile.fusion.training_range_db)
-
-    def scans_of(events: Bools) -> Ints:
-        return np.flatnonzero(np.repeat(events, scans.lengths) & is_used)
-
-    def fit(positive: Ints, negative: Ints, width: int, settings: SvmSettings) -> tuple[Svm, dict[int, Svm]]:
-        used = np.concatenate([positive, negative])
-        problem = Problem(features[used, :width], np.arange(len(used)) < len(positive), groups[used])
-        return cross_fit(problem, folds[used], settings)
-
     is_own, is_vehicle = labels == name, ~np.isin(labels, [*targets, BACKGROUND])
-    is_background = (labels == BACKGROUND) & (scans.kinds != Kind.DECOY)
-    is_clean = scans.kinds != Kind.REHEARSAL
+    is_decoy, is_clean = scans.kinds == Kind.DECOY, scans.kinds != Kind.REHEARSAL
+    is_background = (labels == BACKGROUND) & ~is_decoy
     # Background blurs the border between vehicles, so it is left to the gate where that can be done.
     is_clutter = is_vehicle
     if not profile.fusion.gate or len(set(event_folds[is_vehicle])) < 2:
         is_clutter = is_vehicle | is_background
-    width = scanner_for(profile).agent_features
-    svm, svms = fit(scans_of(is_own & is_clean), scans_of(is_clutter & is_clean), width, profile.svm)
-    agent = Agent(name, svm)
-    held_out = {fold: Agent(name, svms.get(fold, svm)) for fold in np.unique(folds).tolist()}
+    svms = pool.fit(
+        pool.of(is_own & is_clean), pool.of(is_clutter & is_clean), scanner.agent_features, profile.svm
+    )
+    gates: dict[int, Gate | None] = dict.fromkeys(svms)
     if profile.fusion.gate:
-        own, decoys = scans_of(is_own), scans_of(scans.kinds == Kind.DECOY)
-        # Clutter vehicles show what vehicles have in common, but must not outnumber the type itself.
-        vehicles = np.concatenate([own, thin(scans_of(is_vehicle), round(GATE_VEHICLES * len(own)))])
-        others = np.concatenate([decoys, thin(scans_of(is_background), len(decoys))])
-        doubter, doubters = fit(vehicles, others, features.shape[1], GATE_SVM)
-        agent = Agent(name, svm, Gate(doubter, fit_whitening(features[own])))
-        for fold, each in held_out.items():
-            gate = Gate(doubters.get(fold, doubter), fit_whitening(features[own[folds[own] != fold]]))
-            held_out[fold] = Agent(name, each.svm, gate)
-    readings = np.empty((len(features), READINGS), np.float32)
-    for fold, each in held_out.items():
-        readings[folds == fold] = each.read(features[folds == fold])
-    return agent, readings
+        own, decoys, columns = pool.of(is_own), pool.of(is_decoy), scanner.gate_features
+        # Clutter vehicles show what all vehicles have in common, but must not outnumber the type itself.
+        vehicles = np.concatenate([own, thin(pool.of(is_vehicle), len(own))])
+        others = np.concatenate([decoys, thin(pool.of(is_background), len(decoys) // 2)])
+        for fold, doubter in pool.fit(vehicles, others, columns, GATE_SVM).items():
+            gates[fold] = Gate(doubter, fit_whitening(pool.features[own[pool.folds[own] != fold]]))
+    agents = {fold: Agent(name, svms[fold], gates[fold]) for fold in svms}
+    readings = np.empty((len(pool.features), READINGS), np.float32)
+    for fold in agents.keys() - {NO_FOLD}:
+        readings[pool.folds == fold] = agents[fold].read(pool.features[pool.folds == fold])
+    return agents[NO_FOLD], readings
+
+
+class _Pool:
+    """The scans from which machines draw their training sets."""
+
+    def __init__(self, scans: ScanSet, event_folds: Ints, profile: Profile) -> None:
+        self.features, self.folds = scans.rows[:, 1:], scans.by_scan(event_folds)
+        self._groups = scans.by_scan(np.unique(scans.groups, return_inverse=True)[1])
+        self._lengths = scans.lengths
+        self._is_used = scans.is_labelled & _is_loud(scans, profile.fusion.training_range_db)
+
+    def of(self, events: Bools) -> Ints:
+        """The scans of these events that are fit to train on."""
+        return np.flatnonzero(np.repeat(events, self._lengths) & self._is_used)
+
+    def fit(self, positive: Ints, negative: Ints, columns: slice, settings: SvmSettings) -> dict[int, Svm]:
+        """For each fold, the machine trained without it; for `NO_FOLD`, the one trained on all."""
+        used = np.concatenate([positive, negative])
+        problem = Problem(
+            self.features[used, columns], np.arange(len(used)) < len(positive), self._groups[used]
+        )
+        whole, by_fold = cross_fit(problem, self.folds[used], settings)
+        machines = {fold: by_fold.get(fold, whole) for fold in (NO_FOLD, *np.unique(self.folds).tolist())}
+        return {
+            fold: replace(svm, projection=replace(svm.projection, first=columns.start))
+            for fold, svm in machines.items()
+        }
 
 
 def _is_loud(scans: ScanSet, range_db: float | None) -> Bools:
     """Whether each scan is within `range_db` of its event's loudest; fainter ones are mostly ambience."""
-    level_db = scans.rows[:, 0]
+    level_db = np.where(scans.is_labelled, scans.rows[:, 0], -np.inf)
     peaks_db = np.maximum.reduceat(level_db, np.cumsum(scans.lengths) - scans.lengths)
     return np.asarray(level_db >= np.repeat(peaks_db, scans.lengths) - (range_db or np.inf))

@@ -15,8 +15,10 @@ class Decoys:
         self._frequencies_hz = scipy.fft.rfftfreq(self._count, 1 / rate_hz)
 
     def any(self) -> Samples:
-        """Noise, alone or with a second sound in it, and often with wind on the microphone."""
+        """Wind; or noise, alone or with a second sound in it, and often with wind on the microphone."""
         rng = self._rng
+        if rng.random() < 0.25:
+            return self._trimmed(self._wind() + self._wind() * rng.integers(2))
         sound, low_db, high_db = [
             (self._noise, -60, -60),
             (self._noise, -14, 0),
@@ -25,27 +27,30 @@ class Decoys:
         ][rng.choice(4, p=[0.15, 0.25, 0.35, 0.25])]
         mixture = self._noise() + sound() * 10 ** (rng.uniform(low_db, high_db) / 20)
         if rng.random() < 0.6:
-            mixture += self._rumble() * mixture.std() * 10 ** (rng.uniform(-10, 25) / 20)
-        samples: Samples = mixture[: self._wanted].astype(np.float32)
-        return samples
+            mixture += self._wind() * mixture.std() * 10 ** (rng.uniform(-10, 25) / 20)
+        return self._trimmed(mixture)
 
     def ambience(self) -> Samples:
         """Fairly steady noise with an RMS of 1."""
         noise = self._colour(self._rng.standard_normal(self._count, np.float32), (-8, 3)) * self._wander(
             1, 1.5
         )
-        return (noise[: self._wanted] / noise.std()).astype(np.float32)
+        return self._trimmed(noise / noise.std())
+
+    def _trimmed(self, sound: Floats) -> Samples:
+        return sound[: self._wanted].astype(np.float32)
 
     def _noise(self) -> Floats:
         rng = self._rng
         noise = self._colour(rng.standard_normal(self._count, np.float32), (-12, 2))
         return noise * self._gusts()
 
-    def _rumble(self) -> Floats:
+    def _wind(self) -> Floats:
+        """A smooth hump at low frequencies, over a faint hiss."""
         rng, hz = self._rng, self._frequencies_hz
-        gains = (hz / (hz + rng.uniform(5, 60))) ** 2 / np.sqrt(
-            1 + (hz / self._log_uniform(30, 250)) ** rng.uniform(2, 7)
-        )
+        gains = (hz / (hz + self._log_uniform(5, 200))) ** rng.uniform(1, 3)
+        gains /= np.sqrt(1 + (hz / self._log_uniform(30, 600)) ** rng.uniform(1.5, 7))
+        gains += gains.max() * 10 ** (rng.uniform(-80, -35) / 20)
         return self._filter(rng.standard_normal(self._count, np.float32), gains) * self._gusts()
 
     def _gusts(self) -> Floats:

@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 REHEARSAL_SNR_DB = (10.0, 30.0)
 REHEARSAL_FADE_S = 0.3
 MAX_BACKGROUND_PARTS = 20
-DECOYS, DECOY_SCANS = 1200, 1
+DECOYS = 1400  # of one scan each
 
 
 class Kind(IntEnum):
@@ -168,10 +168,8 @@ def _rehearse(clip: Samples, profile: Profile) -> tuple[Floats, Bools]:
 
 def _decoys(profile: Profile) -> list[Event]:
     scanner = scanner_for(profile)
-    count = scanner.size + (DECOY_SCANS - 1) * scanner.hop
-    maker = Decoys(np.random.default_rng(0), count, profile.rate_hz, profile.top_hz)
-    is_labelled = np.ones(DECOY_SCANS, bool)
+    maker = Decoys(np.random.default_rng(0), scanner.size, profile.rate_hz, profile.top_hz)
     return [
-        Event(scanner.scan(maker.any()), is_labelled, Kind.DECOY, BACKGROUND, f"decoy {n}")
+        Event(scanner.scan(maker.any()), np.ones(1, bool), Kind.DECOY, BACKGROUND, f"decoy {n}")
         for n in range(DECOYS)
     ]
