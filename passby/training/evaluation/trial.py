@@ -89,7 +89,7 @@ def _score(model: Model, rows: Floats, readings: Floats, lengths: Ints) -> dict[
     is_early = np.array([model.early_alerts(event).any() for event in events])
     return {
         "event_scores": scores,
-        "event_llrs": model.calibration.apply(scores),
+        "event_llrs": np.array([model.calibrated(verdict.llr) for verdict in verdicts]),
         "event_types": np.array([model.targets.index(verdict.label) for verdict in verdicts]),
         "event_alerts": is_early | np.array([verdict.target for verdict in verdicts]),
         "scan_scores": model.combiner.score(readings[:, :, MARGIN]).astype(np.float32),
