@@ -78,7 +78,7 @@ def calibrate(
         doubt_limits=_doubt_limits(events, types, len(shares)) if settings.gate else None,
     )
     is_background = (np.array(scans.labels) == BACKGROUND) & (scans.kinds != Kind.DECOY)
-    classes = [is_clutter & (scans.kinds == kind) for kind in (Kind.CLIP, Kind.REHEARSAL)] + [is_background]
+    classes = [is_clutter, is_background]
     model = _with_thresholds(
         model, [[events[e] for e in np.flatnonzero(c)] for c in classes if c.any()], clutter
     )

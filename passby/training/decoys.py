@@ -5,6 +5,8 @@ import scipy.fft
 
 from passby.arrays import Floats, Samples
 
+ECHO = 0.9  # the strongest reflection, as a share of the direct sound
+
 
 class Decoys:
     """Noise, crackle, buzz and hum of random colour, scaled to the band up to `top_hz`."""
@@ -101,7 +103,12 @@ class Decoys:
         return self._filter(sound, 10 ** (gain_db / 20))
 
     def _filter(self, sound: Floats, gains: Floats) -> Floats:
-        """With an RMS of 1."""
+        """With an RMS of 1. Reflections from ground and walls ripple every real spectrum, so this one too."""
+        rng = self._rng
+        for _ in range(rng.integers(4)):
+            turns = self._frequencies_hz * self._log_uniform(5e-4, 0.02) + rng.random()
+            fading = np.exp(-self._frequencies_hz / self._log_uniform(200, 4000))
+            gains = gains * (1 + rng.uniform(0, ECHO) * fading * np.cos(2 * np.pi * turns))
         filtered = scipy.fft.irfft(scipy.fft.rfft(sound) * gains.astype(np.float32), self._count)
         return np.asarray(filtered / filtered.std())
 
