@@ -1,6 +1,7 @@
 """The request and reply by which a subscriber fetches what it missed, and the sensor's end of it."""
 
 import logging
+import socket
 import threading
 from typing import TYPE_CHECKING, Literal
 
@@ -17,7 +18,6 @@ log = logging.getLogger(__name__)
 
 PAGE_MESSAGES = 100
 MAX_REQUESTS_PER_S = 50
-_CLOSE = "inproc://close-catch-up"
 
 
 class Request(msgspec.Struct, frozen=True, kw_only=True):
@@ -73,26 +73,22 @@ class CatchUpServer:
         limits: dict[int, int] = {zmq.RCVHWM: 4, zmq.SNDHWM: 4}
         self._socket = publisher.listen(zmq.ROUTER, publisher.access.catch_up, limits)
         self._closing = threading.Event()
-        self._context = publisher.socket.context
-        self._wake = self._context.socket(zmq.PAIR)
-        self._wake.bind(_CLOSE)
+        self._wake, self._waker = socket.socketpair()
         self._thread = threading.Thread(target=self._serve, name="catch-up", daemon=True)
         self._thread.start()
 
     def close(self, *, timeout_s: float) -> bool:
         """False if the thread is stuck on the disk, and still holds its socket."""
         self._closing.set()
-        with self._context.socket(zmq.PAIR) as wake:
-            wake.connect(_CLOSE)
-            wake.send(b"")
-            self._thread.join(timeout_s)
+        self._waker.close()
+        self._thread.join(timeout_s)
         return not self._thread.is_alive()
 
     def _serve(self) -> None:
         with self._socket, self._wake:
             # The pause is the rate limit. ZeroMQ takes clients in turn, so one cannot starve the others.
             while not self._closing.wait(1 / MAX_REQUESTS_PER_S):
-                if self._socket in zmq.select([self._socket, self._wake], [], [])[0]:
+                if self._socket in zmq.select([self._socket, self._wake.fileno()], [], [])[0]:
                     *envelope, body = self._socket.recv_multipart()
                     try:
                         reply = answer(msgspec.json.decode(body, type=Request), self._store)

@@ -70,9 +70,7 @@ class Store:
             self._unwritten.append(message)
             self._wanted = True
             self._changed.notify_all()
-            if (
-                not self._failing
-            ):  # a card that is only slow gets its time, or it would fall ever further behind
+            if not self._failing:  # a card that is only slow gets its time, or it would fall ever behind
                 self._changed.wait_for(lambda: not self._unwritten, WRITE_DEADLINE_S)
             return msgspec.structs.replace(message, durable=not self._unwritten)
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from passby.daemon import publisher
 from scripts.faults import capture, delivery, machine
 
 
@@ -28,8 +29,9 @@ def test_clock_steps_in_both_directions(tmp_path, road_model):
     assert np.sign(machine.clock_steps(tmp_path, road_model)["steps_s"]).tolist() == [1, -1]
 
 
-def test_a_stalled_subscriber(tmp_path):
-    assert delivery.stalled_subscriber(tmp_path, count=11_000, over_ipc=True)["late"] > 0
+def test_a_stalled_subscriber(tmp_path, monkeypatch):
+    monkeypatch.setattr(publisher, "MAX_QUEUED", 10)
+    assert delivery.stalled_subscriber(tmp_path, count=600, over_ipc=True)["late"] > 0
 
 
 def test_clients_with_a_wrong_key_no_key_and_a_revoked_key(tmp_path, road_model):

@@ -1,6 +1,7 @@
 import shutil
 import sqlite3
 import subprocess
+import threading
 from contextlib import closing
 from datetime import timedelta
 from types import SimpleNamespace
@@ -35,6 +36,17 @@ def test_a_durable_message_is_in_the_journal_and_numbers_survive_a_restart(tmp_p
         alert, second = sensor.issue("alert"), sensor.issue("event")
     assert (alert.seq, second.seq, second.epoch) == (3, 2, event.epoch)
     assert second.run != event.run and second.event_id != event.event_id
+
+
+def test_closing_at_once_after_opening_does_not_hang(tmp_path):
+    def open_and_close():
+        for _ in range(20):
+            with BareSensor(tmp_path):
+                pass
+
+    thread = threading.Thread(target=open_and_close, daemon=True)
+    thread.start()
+    wait_until(lambda: not thread.is_alive())
 
 
 def test_the_journal_is_bounded_and_keeps_the_count_of_a_topic_it_has_dropped(tmp_path):
