@@ -1,6 +1,7 @@
 """Training from the labelled passes, in a process of its own, until the operator switches or discards it."""
 
 import multiprocessing
+import os
 import signal
 import tempfile
 import threading
@@ -19,6 +20,8 @@ from passby.training.fit import Trained
 from passby.training.labelled import all_events, labelled_examples, read_labels
 from passby.training.summary import Summary
 from passby.training.teaching import Comparison, teach
+
+NICENESS = 5  # when cores are short, detection goes first
 
 
 class Lesson(msgspec.Struct, frozen=True, kw_only=True):
@@ -99,6 +102,7 @@ def _candidate(folder: tempfile.TemporaryDirectory[str]) -> Path:
 
 def _train(config: Config, targets: Sequence[str], keep_agents: bool, output: Path, pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the console, which ends this process
+    os.nice(NICENESS)
     sensor = Sensor(config)
     try:
         if not (examples := labelled_examples(sensor.state)):

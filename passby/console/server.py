@@ -2,7 +2,6 @@
 
 import ipaddress
 import logging
-import os
 import secrets
 import socket
 import ssl
@@ -20,7 +19,6 @@ from passby.errors import PassbyError
 
 log = logging.getLogger(__name__)
 
-NICENESS = 10  # when cores are short, detection goes first
 MAX_CONNECTIONS = 100
 
 
@@ -65,7 +63,6 @@ def serve(
         limit_concurrency=MAX_CONNECTIONS,
         timeout_graceful_shutdown=2,
     )
-    os.nice(NICENESS)
     shown = machine if bound.is_unspecified else f"[{host}]" if ":" in host else host
     log.info("console for the sensor in %s; Ctrl-C stops it", config.state_dir)
     # A browser sends what follows the # to nobody, so the token reaches no log.

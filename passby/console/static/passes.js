@@ -15,6 +15,7 @@ let limit = PAGE;
 let filter = JSON.stringify({ show: "all" });
 let asked = 0; // an answer to an earlier question is stale
 let saving = Promise.resolve(); // labels reach the console in the order of the keys
+let unsaved = 0;
 let keyed = null; // the labels in the order of their keys
 
 /** Show a pass from another view. */
@@ -107,6 +108,7 @@ function setLabel(label) {
   const [pass, before] = [chosen, chosen.label];
   pass.label = label;
   asked++;
+  byId("pass-rows").ariaBusy = ++unsaved > 0;
   move(label === null ? 0 : 1);
   saving = saving.then(async () => {
     try {
@@ -117,6 +119,7 @@ function setLabel(label) {
       pick(pass);
       toast(`Not saved: ${error.message}`, 7);
     }
+    byId("pass-rows").ariaBusy = --unsaved > 0;
     changed();
   });
 }
@@ -150,6 +153,7 @@ function onFilter(event) {
 }
 
 addEventListener("keydown", onKey);
+addEventListener("beforeunload", (event) => unsaved && event.preventDefault());
 byId("show").onchange = byId("day").onchange = onFilter;
 byId("newer").onclick = () => move(-1);
 byId("older").onclick = () => move(1);

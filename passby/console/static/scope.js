@@ -9,7 +9,7 @@ const [PANEL, GRID, TEXT, BRIGHT, ALERT] = ["#10222b", "#ffffff14", "#93a9ae", "
 const RAMP = [[14, 30, 39], [17, 48, 62], [22, 82, 97], [44, 132, 136], [139, 196, 178], [246, 243, 222]];
 const MIN_RANGE = 80; // half decibels: silence must not be stretched into a storm
 const STEADY = 0.05; // how far a fundamental may move from one column to the next
-const [LEFT, MARKS, AXIS] = [48, 20, 20]; // margins, in pixels
+const [LEFT, MARKS, AXIS] = [56, 20, 20]; // margins, in pixels
 
 export const seriesColour = (index) => SERIES[index % SERIES.length];
 
@@ -111,14 +111,12 @@ export function drawEvidence(canvas, trace, names, threshold) {
   if (!names.length) return notice("Each type's evidence appears here once there is a model");
   // Scores have no bounds, so the scale is finest near the threshold.
   const y = (score) => box.height * (0.5 - 0.44 * Math.tanh(Math.asinh((score - threshold) / 2) / 2));
-  write("target", LEFT - 7, box.height * 0.25, "right");
-  write("other", LEFT - 7, box.height * 0.75, "right");
+  ["target", "threshold", "other"].forEach((text, at) => write(text, LEFT - 7, box.height * (0.15 + 0.35 * at), "right"));
   inside(() => {
     pen.fillStyle = "#f2a0810d";
     pen.fillRect(LEFT, 0, box.width, y(threshold));
     pen.fillStyle = `${BRIGHT}55`;
     pen.fillRect(LEFT, y(threshold), box.width, 1);
-    write("threshold", LEFT + box.width - 8, y(threshold) - 8, "right");
     names.forEach((name, index) => {
       pen.beginPath();
       let lastS = -Infinity;

@@ -1,0 +1,62 @@
+"""Draw the README's pictures from simulated passes: python -m scripts.screenshots"""
+
+import io
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from passby.daemon.detector import Detector
+from passby.training.data import read_examples
+from passby.training.fit import train_model
+from passby.training.plots import plot_finding
+from passby.training.simulator import simulate_stream, write_passes
+from scripts.console_rig import Console, chromium
+from scripts.faults.rig import Daemon
+from scripts.faults.sounds import to_pcm
+
+IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"
+TRAFFIC = ["car", "car", "tracked", "car", "truck"]
+LIVE_S = 4  # the end comes in real time, as from a microphone
+
+
+def save_small(png: bytes, name: str) -> None:
+    image = Image.open(io.BytesIO(png)).convert("RGB")
+    image.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=4, dither=Image.Dither.NONE).save(
+        IMAGES / name, optimize=True
+    )
+
+
+def main(folder: Path) -> None:
+    IMAGES.mkdir(exist_ok=True)
+    manifest = write_passes(folder / "data", {"car": 80, "truck": 30, "tracked": 30, "background": 10})
+    trained = train_model(read_examples([manifest]), ["truck", "tracked"])
+    trained.save(folder / "road.model")
+    stream = simulate_stream(TRAFFIC, gap_s=22, seed=1)
+    samples = np.concatenate(list(stream.blocks()))[: -round(7 * stream.rate_hz)]
+
+    detector, picture = Detector(trained.model, rate_hz=stream.rate_hz), io.BytesIO()
+    findings = detector.push(samples)
+    plot_finding(next(each for each in findings if each.clip and each.alerted), trained.model, picture)
+    save_small(picture.getvalue(), "event.png")
+
+    with (
+        Daemon(folder, sensor="north gate (simulated)", model=folder / "road.model") as daemon,
+        Console(folder, "--config", daemon.config) as console,
+        chromium() as browser,
+    ):
+        page = browser.new_page(viewport={"width": 1200, "height": 880}, color_scheme="light")
+        page.goto(console.link)
+        page.get_by_text("stdin", exact=True).wait_for()
+        past, present = np.split(samples, [-round(LIVE_S * stream.rate_hz)])
+        daemon.feed(to_pcm(past))
+        for second in np.array_split(present, LIVE_S):
+            daemon.feed(to_pcm(second))
+            page.wait_for_timeout(1000)
+        save_small(page.screenshot(full_page=True), "console.png")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as name:
+        main(Path(name))
