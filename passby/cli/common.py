@@ -1,12 +1,15 @@
 """Options and output that commands share."""
 
+import logging
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from passby.errors import PassbyError
 from passby.progress import Progress, no_progress
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON Lines instead of text.")]
@@ -20,6 +23,10 @@ ProfileName = Annotated[
         "--profile", help="road, acids, paper or a YAML file. Default: acids for ACIDS data, otherwise road."
     ),
 ]
+StartTime = Annotated[
+    str | None, typer.Option(help="When the recording began, as 2026-05-01T06:30:00Z. Default: its header.")
+]
+PlotDir = Annotated[Path | None, typer.Option(metavar="DIR", help="Draw why each event got its verdict.")]
 Jobs = Annotated[int | None, typer.Option(min=1, help="Cores to use. Default: all.")]
 Scheduler = Annotated[str | None, typer.Option(help="Run on the Dask cluster at this scheduler address.")]
 
@@ -39,6 +46,20 @@ def print_json(value: object) -> None:
 def printable(text: str) -> str:
     """Text with its control characters spelled out, so that a name cannot drive the terminal."""
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+@contextmanager
+def bad_files() -> Iterator[Callable[[PassbyError], None]]:
+    """Reports each bad file of a batch, and exits with status 1 after the batch if there was one."""
+    failures = []
+
+    def report(error: PassbyError) -> None:
+        logging.getLogger("passby").error("%s", error)
+        failures.append(error)
+
+    yield report
+    if failures:
+        raise typer.Exit(1)
 
 
 @contextmanager

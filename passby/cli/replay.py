@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from passby.cli import sensor_options as options
-from passby.cli.common import Channel, Jobs, Json, Scheduler, progress_bars
+from passby.cli.common import Channel, Jobs, Json, PlotDir, Scheduler, StartTime, bad_files, progress_bars
 from passby.cli.messages import print_message
 from passby.errors import PassbyError
 
@@ -25,13 +25,8 @@ def replay(
         Path | None, typer.Option(help="A sensor's configuration, for its name, model and keys.")
     ] = None,
     speed: Annotated[float | None, typer.Option(help="1 is real time. Default: full speed.")] = None,
-    start_time: Annotated[
-        str | None,
-        typer.Option(help="When the recording began, as 2026-05-01T06:30:00Z. Default: its header."),
-    ] = None,
-    plot: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Draw why each event got its verdict.")
-    ] = None,
+    start_time: StartTime = None,
+    plot: PlotDir = None,
     profile: options.NoModelProfile = None,
     channel: Channel = None,
     rate_hz: options.Rate = None,
@@ -55,13 +50,8 @@ def replay(
         raise PassbyError("'-' cannot be mixed with files")
     settings = load_config(config, {"publish.endpoint": publish, "model": model_path})
     model = load_model(settings.model) if settings.model else None
-    sender, failures = Sender(settings.sensor), []
-
-    def report(error: PassbyError) -> None:
-        log.error("%s", error)
-        failures.append(error)
-
-    with ExitStack() as stack:
+    sender = Sender(settings.sensor)
+    with bad_files() as report, ExitStack() as stack:
         broadcast = None
         if publish is not None:
             from passby.daemon.broadcast import Broadcast
@@ -85,7 +75,5 @@ def replay(
             if broadcast is not None:
                 broadcast.send(message)
             print_message(message, as_json=as_json)
-    if failures:
-        raise typer.Exit(1)
     if not sender.seq["event"]:
         log.info("no pass was found")

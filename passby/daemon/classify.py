@@ -1,22 +1,49 @@
 """One verdict for a whole recording, at its loudest point."""
 
+from collections.abc import Iterator
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from typing import cast
+
 from passby.audio.recording import Recording
+from passby.daemon.batch import Batch, OnError, raise_error
 from passby.daemon.findings import Clip, Finding
+from passby.daemon.messages import Event, Sender
 from passby.daemon.suitability import checked
 from passby.dsp.envelope import Loudest
 from passby.dsp.resample import Resampler
 from passby.dsp.scans import scanner_for
+from passby.files import Paths
 from passby.fusion.model import Model
 from passby.profile import Profile
+from passby.progress import Progress, no_progress
 
 
-def find_loudest(recording: Recording, profile: Profile) -> Loudest:
-    """Listen to all of a recording, and keep the stretch around its loudest point at the profile's rate."""
-    recording = checked(recording, profile)
-    resampler, loudest = (
-        Resampler(recording.rate_hz, profile.rate_hz),
-        Loudest(profile.passes, profile.rate_hz),
+def classify(
+    sources: Paths | Recording,
+    model: Model,
+    *,
+    channel: int | None = None,
+    start_time: datetime | None = None,
+    plot_dir: Path | None = None,
+    progress: Progress = no_progress,
+    on_error: OnError = raise_error,
+) -> Iterator[Event]:
+    """One `event` for each recording, in order. The options are those of `replay`."""
+    hear = partial(_findings, model)
+    batch = Batch(
+        hear=hear, model=model, profile=None, channel=channel, start_time=start_time, plot_dir=plot_dir
     )
+    events = batch.messages(sources, on_workers=True, sender=Sender(), progress=progress, on_error=on_error)
+    return cast(Iterator[Event], events)
+
+
+def find_loudest(recording: Recording, profile: Profile, progress: Progress = no_progress) -> Loudest:
+    """Listen to all of a recording, and keep the stretch around its loudest point at the profile's rate."""
+    recording = checked(recording, profile, progress)
+    resampler = Resampler(recording.rate_hz, profile.rate_hz)
+    loudest = Loudest(profile.passes, profile.rate_hz)
     for block in recording.blocks():
         loudest.push(resampler.push(block))
     loudest.push(resampler.flush())
@@ -24,10 +51,10 @@ def find_loudest(recording: Recording, profile: Profile) -> Loudest:
     return loudest
 
 
-def classify_recording(recording: Recording, model: Model) -> Finding:
+def classify_recording(recording: Recording, model: Model, progress: Progress = no_progress) -> Finding:
     """The `event` at a recording's loudest point. It raises no alert, so `alerted` is false."""
     rate_hz = model.profile.rate_hz
-    loudest = find_loudest(recording, model.profile)
+    loudest = find_loudest(recording, model.profile, progress)
     return Finding(
         topic="event",
         number=0,
@@ -40,3 +67,7 @@ def classify_recording(recording: Recording, model: Model) -> Finding:
         verdict=model.judge(model.evidence(scanner_for(model.profile).scan(loudest.samples))),
         clip=Clip(loudest.samples, rate_hz, loudest.start / rate_hz),
     )
+
+
+def _findings(model: Model, recording: Recording, profile: Profile, progress: Progress) -> list[Finding]:
+    return [classify_recording(recording, model, progress)]

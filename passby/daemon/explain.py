@@ -61,7 +61,8 @@ def explain(samples: Samples, rate_hz: float, model_or_profile: Model | Profile)
         type_scores = model.combiner.type_scores(evidence.readings[:, :, MARGIN])
         by_scan = {name: type_scores[:, j] for j, name in enumerate(model.targets) if model.priors[j] > 0}
         running = {name: accumulated(scores) for name, scores in by_scan.items()}
-        running_llr, is_known = accumulated(evidence.llrs), model.is_known(evidence)
+        is_known, penalties = model.doubt(evidence)
+        running_llr = accumulated(evidence.llrs) - penalties
     band = scanner.harmonics.band
     return Explanation(
         level_times_s=(np.arange(len(level_db)) + 0.5) * envelope.size / profile.rate_hz,

@@ -7,6 +7,7 @@ from passby.arrays import Samples
 from passby.audio.recording import Recording
 from passby.errors import PassbyError
 from passby.profile import Profile
+from passby.progress import Progress, no_progress
 
 
 def require_rate(rate_hz: float, profile: Profile, *, name: str = "the audio") -> None:
@@ -17,7 +18,7 @@ def require_rate(rate_hz: float, profile: Profile, *, name: str = "the audio") -
         )
 
 
-def checked(recording: Recording, profile: Profile) -> Recording:
+def checked(recording: Recording, profile: Profile, progress: Progress = no_progress) -> Recording:
     """The recording, refused at once if its rate is too low, and at its end if it held no whole scan."""
     require_rate(recording.rate_hz, profile, name=recording.name)
     needed_s = max(profile.scans.window_s, profile.passes.tick_s) + 2 / profile.rate_hz
@@ -27,6 +28,8 @@ def checked(recording: Recording, profile: Profile) -> Recording:
         for block in recording.blocks():
             count += len(block)
             yield block
+            if recording.duration_s:
+                progress(recording.name, count / recording.rate_hz, recording.duration_s)
         if (heard_s := count / recording.rate_hz) < needed_s:
             raise PassbyError(
                 f"{recording.name}: too short: {heard_s:.3g} s, where a scan takes {needed_s:.4g} s"

@@ -16,10 +16,8 @@ from passby.profile import Profile
 
 EARLY_SCANS = 3  # fewer can be one bang or gust
 UNKNOWN_DROP = 0.5  # an unknown sound's score stays at least this far under the threshold, and under 0
-DOUBT_ZONE, DOUBT_COST = (
-    0.65,
-    6.0,
-)  # this near to the gate's border a sound starts to lose score, this steeply
+DOUBT_ZONE = 0.65  # this near to the gate's border, a sound starts to lose score
+DOUBT_COST = 6.0  # and this steeply
 
 
 @dataclass(frozen=True)
@@ -101,20 +99,15 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
             self.typer.scores(features) if self.typer else self.combiner.type_scores(margins),
         )
 
-    def is_known(self, evidence: Evidence) -> Bools:
-        """After each scan: whether the sound so far could be of its likeliest type at all."""
-        return self._doubt(evidence)[0]
-
     def total(self, evidence: Evidence) -> tuple[float, bool]:
         """The accumulated score less the gate's doubt, and whether the sound is known."""
-        is_known, penalties = self._doubt(evidence)
-        return self.accumulator.total(evidence.llrs, evidence.weights) - float(penalties[-1]), bool(
-            is_known[-1]
-        )
+        is_known, penalties = self.doubt(evidence)
+        score = self.accumulator.total(evidence.llrs, evidence.weights)
+        return score - float(penalties[-1]), bool(is_known[-1])
 
     def early_scores(self, evidence: Evidence) -> Floats:
         """The running score after each scan; -inf while it is too soon, or the sound unknown."""
-        is_known, penalties = self._doubt(evidence)
+        is_known, penalties = self.doubt(evidence)
         scores = np.where(is_known, evidence.running_mean(evidence.llrs) - penalties, -np.inf)
         scores[: EARLY_SCANS - 1] = -np.inf
         return scores
@@ -147,7 +140,7 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
         """An event's score as a true log likelihood ratio: scans are not independent, so it is not one yet."""
         return self.calibration.slope * llr + self.calibration.offset
 
-    def _doubt(self, evidence: Evidence) -> tuple[Bools, Floats]:
+    def doubt(self, evidence: Evidence) -> tuple[Bools, Floats]:
         """After each scan, by the gate of the likeliest type: is the sound known, and what does doubt cost?"""
         if self.doubt_limits is None:
             return np.ones(len(evidence), bool), np.zeros(len(evidence))

@@ -2,12 +2,13 @@
 
 import functools
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from passby.audio import acids
 from passby.audio.recording import is_recording, is_visible, recordings_under
 from passby.errors import PassbyError
+from passby.files import Paths, as_paths
 from passby.labels import BACKGROUND, tidy_label
 from passby.settings import suggest
 from passby.training.annotations import Listing, possible_stems, read_audacity, read_raven, recordings_by_stem
@@ -23,13 +24,13 @@ MANIFEST_NAME = "manifest.csv"
 MAX_LISTED_LABELS = 12
 
 
-def read_examples(paths: Sequence[Path]) -> list[Example]:
+def read_examples(paths: Paths) -> list[Example]:
     """The examples in manifests, annotation files, ACIDS folders and folders with a subfolder per label.
 
     Labels are in lower case. No file lies in two groups, and no group in two folds.
     """
     examples = []
-    for path in paths:
+    for path in as_paths(paths):
         if not (found := _read_folder(path) if path.is_dir() else _read_file(path)):
             raise PassbyError(f"{path}: it holds no labelled recordings")
         examples += found
