@@ -22,17 +22,21 @@ class Table(NamedTuple):
     rows: list[list[str]]
     note: str = ""
 
+    def lines(self) -> Iterator[str]:
+        """As Markdown, after an empty line."""
+        widths = [max(map(len, column)) for column in zip(self.header, *self.rows, strict=True)]
+        yield from ("", self.title, "")
+        for row in (self.header, ["-" * width for width in widths], *self.rows):
+            yield f"| {' | '.join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))} |"
+        if self.note:
+            yield from ("", self.note)
+
 
 def as_text(figures: Figures, *, with_details: bool = False) -> Iterator[str]:
     """Lines for the terminal. The tables are Markdown."""
     yield from describe(figures)
     for table in [*own_tables(figures), *comparisons(figures), *(details(figures) if with_details else [])]:
-        widths = [max(map(len, column)) for column in zip(table.header, *table.rows, strict=True)]
-        yield from ("", table.title, "")
-        for row in (table.header, ["-" * width for width in widths], *table.rows):
-            yield f"| {' | '.join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))} |"
-        if table.note:
-            yield from ("", table.note)
+        yield from table.lines()
 
 
 def describe(figures: Figures) -> list[str]:

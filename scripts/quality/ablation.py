@@ -1,0 +1,77 @@
+"""What each part of a profile is worth: one change at a time."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from passby.arrays import Ints
+from passby.profile import load_profile
+from passby.training.data import Example, read_examples
+from passby.training.evaluation.tables import Table
+from passby.training.scans import extract
+from scripts.quality import acids, clips, road
+
+OTHER_SEEDS = (1, 2)
+Changes = dict[str, dict[str, Any]]
+
+
+def on_road(folder: Path) -> Iterator[Table]:
+    data, aircraft = road.RoadData.read(folder), read_examples(folder / "aircraft")
+    road_splits = [data.folds(seed) for seed in (None, *OTHER_SEEDS)]
+    air_splits = [clips.split(aircraft, seed) for seed in OTHER_SEEDS]
+    changes = _changes("road", added=("lines", "second-set", "shape"))
+    changes["No steadying projection"] = {"svm": {"steadying": 0}}
+    changes["Trained on faint scans too"] = {"fusion": {"training_range_db": None}}
+    rows = []
+    for name, change in changes.items():
+        fixed, *others = everywhere = _scores(data.examples, road_splits, road.TARGETS, "road", change)
+        in_air = _scores(aircraft, air_splits, ("helicopter", "drone"), "road", change)
+        areas = [f"{np.mean([each.pauc for each in scores]):.3f}" for scores in ([fixed], others, in_air)]
+        rows.append([name, *areas, f"{np.mean([each.right_type for each in everywhere]):.1%}"])
+    yield Table("The road profile", ["Change", "Fixed folds", "Other splits", "Aircraft", "Right type"], rows)
+
+
+def on_acids(folder: Path) -> Iterator[Table]:
+    changes = _changes("acids", added=("tonality",))
+    changes["No relevance weighting"] = {"svm": {"relevance": 0}}
+    changes["Harmonics up to the 12th only"] = {"scans": {"last_harmonic": 12}}
+    with tempfile.TemporaryDirectory() as scratch:
+        sets = [acids.simulate(Path(scratch, str(seed)), seed=seed) for seed in OTHER_SEEDS]
+        rows = []
+        for name, change in changes.items():
+            scores = [
+                _scores(each, [clips.split(each, 0)], acids.TARGETS, "acids", change)[0] for each in sets
+            ]
+            area, right = np.mean([[each.pauc, each.right_type] for each in scores], axis=0)
+            rows.append([name, f"{area:.3f}", f"{right:.1%}"])
+    yield Table("The acids profile, on simulated passes", ["Change", "Event PAUC", "Right type"], rows)
+
+
+def _changes(base: str, *, added: Sequence[str]) -> dict[str, Changes]:
+    features = load_profile(base).scans.features
+    changes: dict[str, Changes] = {"None": {}}
+    for name in features:
+        changes[f"Without `{name}`"] = {"scans": {"features": [each for each in features if each != name]}}
+    for name in added:
+        changes[f"With `{name}`"] = {"scans": {"features": [*features, name]}}
+    return changes | {
+        "Platt scaling": {"fusion": {"combiner": "sum-platt"}},
+        "The plain sum over scans": {"fusion": {"accumulator": "sum"}},
+        "Scans not weighted by level": {"fusion": {"level_weighting": 0}},
+        "No gate": {"fusion": {"gate": False}},
+        "No typer": {"fusion": {"typer": False}},
+    }
+
+
+def _scores(
+    examples: Sequence[Example], splits: list[Ints], targets: Sequence[str], base: str, changes: Changes
+) -> list[clips.Scores]:
+    profile = load_profile(base, **changes)
+    scans = extract(examples, profile)
+    return [
+        clips.judge(clips.fold_models(scans, folds, targets, profile), scans, folds, examples)
+        for folds in splits
+    ]
