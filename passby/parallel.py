@@ -4,6 +4,7 @@ import logging
 import math
 import os
 import threading
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
@@ -80,6 +81,8 @@ def _cluster(scheduler: str) -> Iterator[None]:
 def _on_workers(job: Callable[[Item], Result], items: Sequence[Item], jobs: int) -> Iterator[Result]:
     import joblib
 
+    # joblib renews a worker whose memory has grown, and no job is lost by that.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)
     calls = (joblib.delayed(_run_logged)(job, item, os.getpid()) for item in items)
     for result, records in joblib.Parallel(n_jobs=jobs, return_as="generator")(calls):
         for level, message in records:

@@ -13,7 +13,7 @@ BuiltIn = Literal["road", "acids", "paper"]
 BUILT_IN: tuple[str, ...] = get_args(BuiltIn)
 
 HarmonicFamily = Literal["harmonics", "lines", "pitch", "second-set"]
-WidebandFamily = Literal["contour", "shape", "tonality", "flux", "trend", "modulation", "texture"]
+WidebandFamily = Literal["contour", "shape", "tonality", "flux", "trend", "texture"]
 Family = HarmonicFamily | WidebandFamily
 
 Hertz = Annotated[float, Meta(ge=1, le=48_000)]

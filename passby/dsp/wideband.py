@@ -1,7 +1,7 @@
 """Level-free features of the whole band, from short frames inside each scan.
 
 All are differences of logarithms, so gain cancels. A microphone's smooth response also cancels in
-`tonality`, `flux`, `trend`, `modulation` and `texture`, and hardly moves `contour`.
+`tonality`, `flux`, `trend` and `texture`, and hardly moves `contour`.
 """
 
 import math
@@ -15,16 +15,13 @@ from passby.dsp.spectra import WindowMean, band_starts, power_spectra, triangles
 from passby.profile import ScanSettings, WidebandFamily
 
 FRAMES_PER_SCAN = 8  # before overlap
-BLINKS_PER_SCAN = 128  # frames short enough to follow an engine's knock
 COARSE_BANDS = 12
 SHAPE_BANDS = 14
-BLINK_BANDS = 4
 PEAK_HALF_WIDTH_BINS = 7
 DYNAMIC_RANGE = 1e-7  # deeper holes are a codec's work, not a vehicle's
 TEXTURE_BANDS = 4
 RIPPLE_HALF_WIDTHS_BINS = (2, 12)
 PITCH_SPACINGS_BINS, PITCHES, PITCH_STARTS = (6, 64), 48, [0, 16, 32]
-MODULATION_LAGS = (1, 2, 4, 8)
 
 
 class WidebandAnalyser:
@@ -63,17 +60,12 @@ class WidebandAnalyser:
         phases = np.outer(np.arange(fine_bins // 2), 2 * np.pi / np.geomspace(*PITCH_SPACINGS_BINS, PITCHES))
         self.pitch_waves = np.hstack([np.cos(phases), np.sin(phases)], dtype=np.float32)
 
-        self.blink = max(size // BLINKS_PER_SCAN, 16)
-        blink_high = max(high * self.blink / self.frame, 4)
-        self.blink_bins = slice(0, math.floor(blink_high) + 1)
-        self.blink_weights = triangles(1, blink_high, BLINK_BANDS, self.blink_bins.stop)
-
 
 class Wideband:
     """The wideband analysis of scans, shaped (scans, samples)."""
 
     def __init__(self, analyser: WidebandAnalyser, scans: Floats) -> None:
-        self._analyser, self._scans = analyser, scans
+        self._analyser = analyser
         self._power = power_spectra(frames_of(scans, analyser.frame, analyser.frame // 2), analyser.bins)
         self._mean_power = self._power.mean(axis=1)[:, analyser.first_bin :]
         self._floor = DYNAMIC_RANGE * self._mean_power.mean(axis=1, keepdims=True) + np.float32(1e-20)
@@ -102,8 +94,6 @@ class Wideband:
             case "trend":  # how fast each band swells or fades, and how that differs between bands
                 slopes = 3 * (self._analyser.slope_weights @ self._coarse)
                 return [np.arcsinh(slopes), np.arcsinh(np.diff(slopes))]
-            case "modulation":
-                return self._modulation()
             case "texture":
                 return self._texture()
 
@@ -149,17 +139,3 @@ class Wideband:
             np.arcsinh(5 * persistence @ bands),
             np.log(np.maximum.reduceat(pitches, PITCH_STARTS, axis=1) + 1),
         ]
-
-    def _modulation(self) -> list[Floats]:
-        """How each band's envelope varies over 8 to 64 ms, and how spiky it is: knock, rain and crackle."""
-        analyser = self._analyser
-        power = power_spectra(frames_of(self._scans, analyser.blink, analyser.blink), analyser.blink_bins)
-        bands = power.reshape(-1, power.shape[2]) @ analyser.blink_weights
-        envelopes = np.log(bands.reshape(*power.shape[:2], -1).transpose(0, 2, 1) + self._floor[:, None])
-        envelopes = np.ascontiguousarray(envelopes)
-        changes = [envelopes[..., lag:] - envelopes[..., :-lag] for lag in MODULATION_LAGS]
-        variances = [np.log(np.vecdot(change, change) / change.shape[2] + 0.01) for change in changes]
-        spikes = changes[0][..., :-1] - changes[0][..., 1:]
-        squares = spikes * spikes
-        skew = np.vecdot(squares, spikes) / (squares.sum(axis=2) + 0.01)
-        return [*variances, np.arcsinh(skew)]

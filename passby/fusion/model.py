@@ -16,8 +16,10 @@ from passby.profile import Profile
 
 EARLY_SCANS = 3  # fewer can be one bang or gust
 UNKNOWN_DROP = 0.5  # an unknown sound's score stays at least this far under the threshold, and under 0
-DOUBT_ZONE = 0.65  # this near to the gate's border, a sound starts to lose score
-DOUBT_COST = 6.0  # and this steeply
+DOUBTED_DROP = 0.05  # doubt alone takes a score no further under the threshold than this
+DOUBT_ZONE = 0.7  # this near to the gate's border, a sound starts to lose score
+DOUBT_COST = 12.0  # and this steeply
+EARLY_CAUTION = 0.2  # widens that zone for early alerts, whose few scans can mislead the gate
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,7 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
 
     def early_scores(self, evidence: Evidence) -> Floats:
         """The running score after each scan; -inf while it is too soon, or the sound unknown."""
-        is_known, penalties = self.doubt(evidence)
+        is_known, penalties = self.doubt(evidence, EARLY_CAUTION)
         scores = np.where(is_known, evidence.running_mean(evidence.llrs) - penalties, -np.inf)
         scores[: EARLY_SCANS - 1] = -np.inf
         return scores
@@ -123,6 +125,10 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
         llr, is_known = self.total(evidence)
         if not is_known:
             llr = min(llr, self.threshold, 0.0) - UNKNOWN_DROP
+        elif llr <= self.threshold:
+            # Doubt can withhold an alert, but it is no evidence that a vehicle is clutter.
+            undoubted = self.accumulator.total(evidence.llrs, evidence.weights)
+            llr = max(llr, min(undoubted, self.threshold - DOUBTED_DROP))
         types = evidence.running_mean(evidence.type_scores)[-1]
         prior = self.profile.fusion.prior
         log_odds = self.calibrated(llr) + math.log(prior / (1 - prior))
@@ -140,12 +146,12 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
         """An event's score as a true log likelihood ratio: scans are not independent, so it is not one yet."""
         return self.calibration.slope * llr + self.calibration.offset
 
-    def doubt(self, evidence: Evidence) -> tuple[Bools, Floats]:
+    def doubt(self, evidence: Evidence, caution: float = 0.0) -> tuple[Bools, Floats]:
         """After each scan, by the gate of the likeliest type: is the sound known, and what does doubt cost?"""
         if self.doubt_limits is None:
             return np.ones(len(evidence), bool), np.zeros(len(evidence))
         likeliest = evidence.running_mean(evidence.type_scores).argmax(axis=1)
         doubts = evidence.running_mean(evidence.readings[:, :, DOUBT])[np.arange(len(evidence)), likeliest]
         limits = self.doubt_limits[likeliest]
-        excess = doubts[:, 0] - np.maximum(limits[:, 0], 0) + DOUBT_ZONE
+        excess = doubts[:, 0] - np.maximum(limits[:, 0], 0) + DOUBT_ZONE + caution
         return np.asarray((doubts <= limits).all(axis=1)), DOUBT_COST * np.maximum(excess, 0)
