@@ -42,9 +42,11 @@ def parse_name(path: Path) -> AcidsName | None:
 
 
 def open_acids(path: Path) -> Source:
-    counts = _load(path)[:, :-BAD_TAIL_FRAMES].T.astype(np.float64)
-    peak = np.abs(counts[np.isfinite(counts)]).max(initial=0)
-    frames = counts / (max(peak, FULL_SCALE_COUNTS) if peak > 1 else 1)
+    frames = _load(path)[:, :-BAD_TAIL_FRAMES].T
+    if frames.dtype != np.int16:  # whose full scale is already right
+        frames = frames.astype(np.float64)
+        peak = np.abs(frames).max(initial=0, where=np.isfinite(frames))
+        frames /= max(peak, FULL_SCALE_COUNTS) if peak > 1 else 1
 
     def read(position: int, block_frames: int, warn: Warn) -> Iterator[Frames]:
         return (frames[at : at + block_frames] for at in range(position, len(frames), block_frames))

@@ -8,7 +8,7 @@ from passby.errors import PassbyError
 
 MIN_RATE_HZ, MAX_RATE_HZ = 100, 1_000_000
 MAX_CHANNELS = 256
-BLOCK_S = 20.0
+BLOCK_S = 60.0
 MAX_BLOCK_SAMPLES = 2**21  # over all channels
 
 CUT_OFF = "is cut off or was never closed, and is used as far as it goes"

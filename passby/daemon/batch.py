@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+from passby.arrays import reuse_freed_memory
 from passby.audio.recording import Recording, find_recordings, open_recording
 from passby.daemon.findings import Finding
 from passby.daemon.messages import Alert, Event, Sender, Stream, to_message
@@ -73,6 +74,7 @@ class Batch:
 
     def _results(self, item: _Item, progress: Progress) -> Iterator[_Result]:
         number, source = item
+        reuse_freed_memory()
         try:
             recording = open_recording(source, channel=self.channel) if isinstance(source, Path) else source
             name = Path(recording.name)

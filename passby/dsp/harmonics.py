@@ -22,19 +22,20 @@ class Comb:
     def __init__(self, low_bin: float, high_bin: float, harmonics: range, band: slice) -> None:
         count = math.ceil(math.log(high_bin / low_bin) / CANDIDATE_STEP) + 1
         self.fundamentals = np.geomspace(low_bin, high_bin, count)  # in bins
-        teeth = np.zeros((band.stop - band.start, count), np.float32)
-        for harmonic in harmonics:
-            places = harmonic * self.fundamentals - band.start
-            inside = np.flatnonzero((places >= 0) & (places < len(teeth) - 1))
-            below = places[inside].astype(np.intp)
-            teeth[below, inside] += below + 1 - places[inside]
-            teeth[below + 1, inside] += places[inside] - below
+        last = band.stop - band.start - 1
+        places = np.outer(self.fundamentals, harmonics) - band.start
+        below = np.clip(places.astype(np.intp), 0, last - 1)
+        weights = np.hstack([below + 1 - places, places - below]) * np.tile(
+            (places >= 0) & (places < last), 2
+        )
         # Sets with more harmonics in the band also collect more noise.
-        self._teeth = teeth / np.sqrt(np.maximum(teeth.sum(axis=0), 1))
+        weights /= np.sqrt(np.maximum(weights.sum(axis=1, keepdims=True), 1))
+        self._bins, self._weights = np.hstack([below, below + 1]), weights[:, None, :].astype(np.float32)
 
     def saliences(self, strengths: Floats) -> Floats:
         """(scans, bins of the band) to (scans, candidates)."""
-        return np.asarray(strengths @ self._teeth)
+        teeth = np.ascontiguousarray(strengths.T).take(self._bins, axis=0)  # (candidates, teeth, scans)
+        return np.asarray((self._weights @ teeth)[:, 0].T)
 
 
 class HarmonicAnalyser:
