@@ -19,7 +19,9 @@ Result = TypeVar("Result")
 
 CONNECT_TIMEOUT_S = 10
 WORTH_WORKERS_S = 2.0
-BYTES_PER_S = 20e6
+FILE_S = 0.003
+BYTES_PER_S = {".wav": 200e6, ".mat": 200e6}
+COMPRESSED_BYTES_PER_S = 20e6
 
 log = logging.getLogger("passby")
 _chosen = ContextVar("workers", default=(1, False))  # joblib's n_jobs, and whether it is a cluster
@@ -50,7 +52,11 @@ def run_jobs(
 
 def reading_cost_s(paths: Iterable[Path]) -> float:
     """A rough guess at the time it takes one core to listen to these recordings."""
-    return sum(path.stat().st_size for path in paths if path.is_file()) / BYTES_PER_S
+    return sum(
+        FILE_S + path.stat().st_size / BYTES_PER_S.get(path.suffix.lower(), COMPRESSED_BYTES_PER_S)
+        for path in paths
+        if path.is_file()
+    )
 
 
 @contextmanager

@@ -8,7 +8,8 @@ from passby.errors import PassbyError
 
 MIN_RATE_HZ, MAX_RATE_HZ = 100, 1_000_000
 MAX_CHANNELS = 256
-BLOCK_S = 60.0
+BLOCK_S = 30.0
+MIN_BLOCK_FRAMES = 2**17  # at low rates, the work for each block would outweigh the work on it
 MAX_BLOCK_SAMPLES = 2**21  # over all channels
 
 CUT_OFF = "is cut off or was never closed, and is used as far as it goes"
@@ -33,4 +34,4 @@ def block_frames(rate_hz: float, channels: int, *, name: str) -> int:
         raise PassbyError(f"{name}: a rate of {rate_hz:g} Hz is outside {MIN_RATE_HZ} to {MAX_RATE_HZ:,} Hz")
     if not 1 <= channels <= MAX_CHANNELS:
         raise PassbyError(f"{name}: {channels} channels is outside 1 to {MAX_CHANNELS}")
-    return min(round(BLOCK_S * rate_hz), MAX_BLOCK_SAMPLES // channels)
+    return min(max(round(BLOCK_S * rate_hz), MIN_BLOCK_FRAMES), MAX_BLOCK_SAMPLES // channels)

@@ -20,7 +20,7 @@ __all__ = ["Clip", "Detector", "Finding"]
 log = logging.getLogger(__name__)
 
 CLIP_LEAD_S = 2.0
-MAX_BLOCK_S = 120.0  # longer blocks are taken in parts, which bounds the working memory
+MAX_BLOCK_S = 150.0  # longer blocks are taken in parts, which bounds the working memory
 
 
 class _Hearing:
@@ -66,6 +66,8 @@ class Detector:
         require_rate(self._rate_hz, profile)
         self.model, self.profile, self._start_s = model, profile, start_s
         self._pushed = 0
+        if model is not None:
+            scanner_for(profile)  # its tables are built now, not while the first alert waits
         self._resampler = Resampler(self._rate_hz, profile.rate_hz)
         self._tape = Tape()
         self._envelope = envelope_stream(profile.passes, profile.rate_hz)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from passby.profile import PassSettings
 
 RISE_PER_SPREAD = 3.5  # a floor that swings by itself takes a higher rise to impress
+LULL_DB = 2.5  # busy traffic lifts the median, so the greatest rise counts from this far over the lulls
 RECENT_S = 10.0
 
 
@@ -31,26 +32,29 @@ class Floor:
         self._levels: deque[float] = deque()
         self._sorted: list[float] = []
         self._size = round(settings.floor_s / settings.tick_s)
-        self._recent: deque[float] = deque(maxlen=round(RECENT_S / settings.tick_s))
+        self._settled = round(RECENT_S / settings.tick_s)
+        self._recent: deque[float] = deque(maxlen=self._settled)
         self.level_db = self.trigger_db = math.inf
 
     def add(self, level_db: float) -> None:
+        ordered, most_db = self._sorted, self._most_db
         self._levels.append(level_db)
         self._recent.append(level_db)
-        insort(self._sorted, level_db)
-        if len(self._levels) > self._size:
-            del self._sorted[bisect_left(self._sorted, self._levels.popleft())]
-        count = len(self._sorted)
-        self.level_db = self._sorted[(count - 1) // 2]
-        rise_db = self._most_db
-        if count >= (self._recent.maxlen or 0):
+        insort(ordered, level_db)
+        if (count := len(ordered)) > self._size:
+            del ordered[bisect_left(ordered, self._levels.popleft())]
+            count -= 1
+        floor_db, rise_db = ordered[(count - 1) // 2], most_db
+        if count >= self._settled:
             # Only the quiet half shows the floor's own spread: passes swell the loud half.
-            spread_db = self.level_db - self._sorted[count // 10]
-            rise_db = min(max(RISE_PER_SPREAD * spread_db, self._least_db), self._most_db)
-            if level_db + self._most_db < self.level_db + rise_db:
+            spread_db = floor_db - ordered[count // 10]
+            rise_db = max(
+                min(RISE_PER_SPREAD * spread_db, most_db, most_db + LULL_DB - spread_db), self._least_db
+            )
+            if level_db + most_db < floor_db + rise_db:
                 # When a long noise stops, listen at once instead of waiting for the median to fall.
-                self.level_db = min(self.level_db, max(self._recent) + self._most_db - rise_db)
-        self.trigger_db = self.level_db + rise_db
+                floor_db = min(floor_db, max(self._recent) + most_db - rise_db)
+        self.level_db, self.trigger_db = floor_db, floor_db + rise_db
 
 
 class PassFinder:

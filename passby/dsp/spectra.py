@@ -3,7 +3,6 @@
 from functools import cache
 
 import numpy as np
-import scipy.fft
 
 from passby.arrays import Floats, Ints
 
@@ -18,9 +17,15 @@ def hann(size: int) -> Floats:
     return np.hanning(size + 1)[:-1].astype(np.float32)
 
 
+@cache
+def _scaled_hann(size: int) -> Floats:
+    return hann(size) * np.float32(size)
+
+
 def magnitude_spectra(frames: Floats, bins: slice) -> Floats:
     """The chosen bins of the Hann-windowed spectrum of each frame, along the last axis."""
-    spectra = scipy.fft.rfft(frames * hann(frames.shape[-1]), overwrite_x=True)
+    # With no norm, numpy would transform in float64, at twice the cost. scipy.fft would add 26 MB to a sensor.
+    spectra = np.fft.rfft(frames * _scaled_hann(frames.shape[-1]), norm="forward")
     return np.asarray(np.abs(spectra[..., bins]))
 
 

@@ -56,4 +56,4 @@ def as_columns(points: Floats) -> Floats:
 
 def kernel(exponents: Floats) -> Floats:
     """exp, in place."""
-    return np.asarray(np.exp(np.maximum(exponents, LEAST_EXPONENT, out=exponents), out=exponents))
+    return np.asarray(np.exp(exponents.clip(LEAST_EXPONENT, 0, out=exponents), out=exponents))

@@ -19,10 +19,10 @@ passes:
   median_s: 2.5
   smooth_s: 3.5
   floor_s: 300
-  rise_db: [5, 7]
+  rise_db: [4, 6]
   split_db: 8
   lead_s: 10
-  hold_s: 5
+  hold_s: 10
   before_s: 30
   after_s: 30
   max_s: 240

@@ -1,9 +1,5 @@
-"""What `passby run` costs on a 48 kHz microphone, and how soon its messages arrive. Needs PulseAudio.
+"""What `passby run` costs on a 48 kHz microphone, and how soon its messages arrive. Needs PulseAudio."""
 
-Run alone with: python -m scripts.benchmarks.live
-"""
-
-import json
 import tempfile
 import time
 from datetime import datetime
@@ -15,25 +11,18 @@ import psutil
 from scripts.faults.audio_server import AudioServer
 from scripts.faults.capture import is_hearing
 from scripts.faults.rig import Daemon, Json, PlainSubscriber
-from scripts.faults.sounds import RATE_HZ, to_wav, train_model
-
-PASS_EVERY_S = 13
 
 
-def measure_live(model: Path, *, seconds: float = 260) -> dict[str, float]:
-    """Plays simulated traffic, a pass every 13 s, for `seconds` of real time.
+def measure_live(model: Path, traffic: Path, *, seconds: float = 390) -> dict[str, float]:
+    """Plays a WAV of traffic for `seconds` of real time.
 
     CPU and memory are those of all the daemon's processes, after its start. Latency runs from when the last
     sample that a message needed was due from PortAudio, so it includes the wait for the rest of its block.
     """
-    from passby.training.simulator import simulate_stream
-
-    labels = ["tracked", "car"] * round(seconds / PASS_EVERY_S / 2 + 1)
-    traffic = np.concatenate(list(simulate_stream(labels, gap_s=PASS_EVERY_S).blocks()))
     with tempfile.TemporaryDirectory() as scratch, AudioServer() as server:
         folder = Path(scratch)
         server.start()
-        server.play(to_wav(folder / "traffic.wav", traffic[: round((seconds + 30) * RATE_HZ)]))
+        server.play(traffic)
         settings: Json = {"model": model, "health_interval_s": 5, "microphone": {"rate_hz": 48000}}
         with (
             Daemon(folder, microphone_env=server.env, **settings) as daemon,
@@ -75,8 +64,3 @@ def measure_live(model: Path, *, seconds: float = 260) -> dict[str, float]:
 
 def _cpu_s(process: psutil.Process) -> float:
     return float(process.cpu_times().user + process.cpu_times().system)
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as place:
-        print(json.dumps(measure_live(train_model(Path(place)))))
