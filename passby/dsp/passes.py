@@ -37,24 +37,24 @@ class Floor:
         self.level_db = self.trigger_db = math.inf
 
     def add(self, level_db: float) -> None:
-        ordered, most_db = self._sorted, self._most_db
         self._levels.append(level_db)
         self._recent.append(level_db)
-        insort(ordered, level_db)
-        if (count := len(ordered)) > self._size:
-            del ordered[bisect_left(ordered, self._levels.popleft())]
-            count -= 1
-        floor_db, rise_db = ordered[(count - 1) // 2], most_db
+        insort(self._sorted, level_db)
+        if len(self._levels) > self._size:
+            del self._sorted[bisect_left(self._sorted, self._levels.popleft())]
+        hushed_db = self.level_db - self._least_db
+        if level_db < hushed_db and max(self._recent) < hushed_db:
+            # When a long noise stops, listen at once instead of waiting for the median to fall.
+            self._levels, self._sorted = deque(self._recent), sorted(self._recent)
+        count, rise_db = len(self._sorted), self._most_db
+        self.level_db = self._sorted[(count - 1) // 2]
         if count >= self._settled:
             # Only the quiet half shows the floor's own spread: passes swell the loud half.
-            spread_db = floor_db - ordered[count // 10]
+            spread_db = self.level_db - self._sorted[count // 10]
             rise_db = max(
-                min(RISE_PER_SPREAD * spread_db, most_db, most_db + LULL_DB - spread_db), self._least_db
+                min(RISE_PER_SPREAD * spread_db, rise_db, rise_db + LULL_DB - spread_db), self._least_db
             )
-            if level_db + most_db < floor_db + rise_db:
-                # When a long noise stops, listen at once instead of waiting for the median to fall.
-                floor_db = min(floor_db, max(self._recent) + most_db - rise_db)
-        self.level_db, self.trigger_db = floor_db, floor_db + rise_db
+        self.trigger_db = self.level_db + rise_db
 
 
 class PassFinder:

@@ -1,0 +1,17 @@
+# A profile of your own: passby train DATA --targets helicopter --profile profile.yaml --output my.model
+# Name only what differs from the base. docs/profiles.md explains every setting.
+
+base: road                  # road, acids or paper
+
+scans:
+  features: [contour, tonality, flux, trend, pitch, lines]    # adds the height of each harmonic
+  fundamental_hz: [10, 60]  # a rotor's blade rate
+  median_scans: 5           # steadies the fundamental, and delays each scan by two hops
+
+passes:                     # an aircraft is heard for longer than a bus
+  before_s: 20
+  after_s: 20
+  max_s: 120
+
+fusion:
+  prior: 0.1                # the share of targets among passes that `probability` assumes

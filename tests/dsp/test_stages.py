@@ -1,0 +1,105 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from passby.dsp.envelope import Loudest, envelope_stream
+from passby.dsp.framing import frames_of
+from passby.dsp.harmonics import Harmonics
+from passby.dsp.resample import Resampler
+from passby.dsp.scans import scanner_for
+from passby.dsp.spectra import normalize
+from passby.profile import BUILT_IN, load_profile
+
+PROFILES = {name: load_profile(name) for name in BUILT_IN}
+PAPER = PROFILES["paper"]
+cuts = st.lists(st.floats(0, 1), max_size=30)
+
+
+def noise(seconds, rate_hz, level=0.01):
+    return (level * np.random.default_rng(0).standard_normal(round(seconds * rate_hz))).astype(np.float32)
+
+
+def engine(fundamental_hz, heights, seconds=10, rate_hz=PAPER.rate_hz):
+    times_s = np.arange(round(seconds * rate_hz)) / rate_hz
+    lines = sum(
+        height * np.sin(2 * np.pi * n * fundamental_hz * times_s + n) for n, height in heights.items()
+    )
+    return (0.02 * lines).astype(np.float32) + noise(seconds, rate_hz)
+
+
+def in_pieces(stage, samples, shares):
+    pieces = np.split(samples, sorted(round(share * len(samples)) for share in shares))
+    return np.concatenate([part for part in [*map(stage.push, pieces), stage.flush()] if part is not None])
+
+
+def harmonics_of(samples):
+    scanner = scanner_for(PAPER)
+    return Harmonics(scanner.harmonics, frames_of(samples, scanner.size, scanner.hop))
+
+
+@given(name=st.sampled_from(BUILT_IN), shares=cuts)
+def test_scans_and_levels_do_not_depend_on_the_blocks(name, shares):
+    profile = PROFILES[name]
+    samples = engine(13.3, dict.fromkeys(range(2, 13), 1), rate_hz=profile.rate_hz)
+    scanner = scanner_for(profile)
+    np.testing.assert_allclose(in_pieces(scanner.stream(), samples, shares), scanner.scan(samples), atol=2e-3)
+    whole, parts = (envelope_stream(profile.passes, profile.rate_hz) for _ in range(2))
+    np.testing.assert_allclose(in_pieces(parts, samples, shares), whole.flush(samples), atol=1e-4)
+
+
+@given(rate_hz=st.sampled_from([8000, 11025, 44100, 48000]), shares=cuts)
+def test_resampling_keeps_a_tone_and_its_timing_in_any_blocks(rate_hz, shares):
+    tone = np.sin(2 * np.pi * 440 * np.arange(rate_hz) / rate_hz).astype(np.float32)
+    resampled = in_pieces(Resampler(rate_hz, 8000), tone, shares)
+    expected = np.sin(2 * np.pi * 440 * np.arange(8000) / 8000)
+    np.testing.assert_allclose(resampled[400:-400], expected[400:-400], atol=2e-3)
+
+
+def test_the_normalizer_flattens_a_slope_and_keeps_a_line():
+    magnitudes = np.geomspace(100, 1, 376, dtype=np.float32)[None]
+    magnitudes[0, 200] *= 20
+    normalized = normalize(magnitudes, 15)[0]
+    assert normalized[200] == pytest.approx(20, rel=0.1)
+    np.testing.assert_allclose(np.delete(normalized, 200)[30:-30], 1, rtol=0.06)
+
+
+@given(fundamental_hz=st.floats(8, 19.5))
+def test_the_fundamental_is_found_between_bins_without_its_own_line(fundamental_hz):
+    found_hz = harmonics_of(engine(fundamental_hz, dict.fromkeys(range(2, 13), 1))).fundamental_hz
+    np.testing.assert_allclose(found_hz, fundamental_hz, rtol=0.006)
+
+
+def test_the_median_filter_bridges_a_drop_out():
+    samples = engine(15, dict.fromkeys(range(2, 13), 1))
+    samples[4900:5900] = engine(9.1, dict.fromkeys(range(2, 13), 3))[:1000]
+    np.testing.assert_allclose(harmonics_of(samples).fundamental_hz, 15, rtol=0.01)
+
+
+def test_the_papers_features_are_harmonics_2_to_12_over_the_largest():
+    rows = scanner_for(PAPER).scan(engine(16, dict.fromkeys(range(2, 13), 0.3) | {6: 1.2}))
+    features = rows[:, 1:]
+    assert features.shape[1] == 11 and (features[:, 6 - 2] == 1).all()
+    np.testing.assert_allclose(np.delete(features.mean(axis=0), 6 - 2), 0.3, atol=0.06)
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_features_ignore_gain_and_offset_and_survive_silence(name):
+    profile = PROFILES[name]
+    scan, samples = scanner_for(profile).scan, engine(13.3, {3: 1, 4: 2, 6: 1, 9: 1}, rate_hz=profile.rate_hz)
+    loud, quiet = scan(samples), scan(samples / 100 + np.float32(0.001))
+    np.testing.assert_allclose(quiet[:, 1:], loud[:, 1:], atol=0.02)
+    np.testing.assert_allclose(loud[:, 0] - quiet[:, 0], 40, atol=0.1)
+    assert np.isfinite(scan(np.zeros_like(samples))).all()
+
+
+def test_the_paper_takes_80_scans_around_the_loudest_point():
+    samples = noise(200, PAPER.rate_hz)
+    samples *= 1 / np.hypot(1, (np.arange(len(samples)) / PAPER.rate_hz - 120) / 3)
+    loudest = Loudest(PAPER.passes, PAPER.rate_hz)
+    for block in np.array_split(samples, 77):
+        loudest.push(block)
+    loudest.flush()
+    assert loudest.cpa / PAPER.rate_hz == pytest.approx(120, abs=1)
+    assert len(scanner_for(PAPER).scan(loudest.samples)) == 80
+    np.testing.assert_array_equal(loudest.samples, samples[loudest.start :][: len(loudest.samples)])

@@ -1,0 +1,83 @@
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+
+import pytest
+
+import passby
+from passby import parallel
+
+
+def test_two_cores_train_the_same_model_as_one(road_data, road_model, monkeypatch):
+    monkeypatch.setattr(parallel, "WORTH_WORKERS_S", 0)
+    with passby.workers(2):
+        assert os.getpid() not in parallel.run_jobs(lambda _: os.getpid(), range(4), task="")
+        trained = passby.train_model(passby.read_examples(road_data), ["truck", "tracked"])
+    assert trained.model.id == passby.load_model(road_model).id
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """A real scheduler and two workers on loopback."""
+    distributed = pytest.importorskip("distributed")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    address = f"tcp://127.0.0.1:{port}"
+    with ExitStack() as stack:
+
+        def start(program, *options):
+            command = [
+                sys.executable,
+                "-m",
+                f"distributed.cli.dask_{program}",
+                "--host",
+                "127.0.0.1",
+                *options,
+            ]
+            options = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+            process = subprocess.Popen([*command, *options], cwd=tmp_path, stderr=subprocess.DEVNULL)
+            stack.enter_context(process)
+            stack.callback(process.kill)
+            return process
+
+        start("scheduler", "--port", str(port))
+        workers = [
+            start("worker", address, "--nthreads", "1", "--no-nanny", "--name", str(n)) for n in range(2)
+        ]
+        client = stack.enter_context(distributed.Client(address, timeout=60, set_as_default=False))
+        client.wait_for_workers(2, timeout=60)
+        yield address, client, workers
+
+
+def test_a_dask_cluster_that_loses_a_worker_gives_the_same_events(cluster, road_data, road_model, tmp_path):
+    address, client, workers = cluster
+    folders = [road_data.parent] * 4
+    command = [sys.executable, "-m", "passby", "classify", *folders, "--model", road_model, "--json"]
+    with (
+        (tmp_path / "out").open("wb") as out,
+        subprocess.Popen([*command, "--scheduler", address], stdout=out) as run,
+    ):
+        while not (
+            (tmp_path / "out").stat().st_size and (busy := [w for w, t in client.processing().items() if t])
+        ):
+            assert run.poll() is None, "it ended before a worker could be killed"
+            time.sleep(0.01)
+        workers[int(client.scheduler_info()["workers"][busy[0]]["name"])].kill()
+        assert run.wait(90) == 0
+    shared = [json.loads(line) for line in (tmp_path / "out").read_text().splitlines()]
+    alone = passby.classify(folders, passby.load_model(road_model))
+    assert [(e["source"], e["seq"], e["llr"]) for e in shared] == [(e.source, e.seq, e.llr) for e in alone]
+
+
+def test_a_missing_scheduler_is_one_line(monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr(parallel, "CONNECT_TIMEOUT_S", 0.2)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        with pytest.raises(passby.PassbyError, match="no Dask scheduler"), passby.workers(scheduler=address):
+            pass
