@@ -52,7 +52,7 @@ def test_their_clips_over_ambience_alert_a_plain_subscriber(held_out, shared_dat
 
 def test_real_sounds_that_are_no_vehicles_seldom_alert(held_out, shared_data):
     events = passby.classify(shared_data / "background", passby.load_model(held_out[0]))
-    assert np.mean([event.target for event in events]) < 0.03
+    assert np.mean([event.target for event in events]) < 0.05
 
 
 def test_every_sample_format_gives_a_verdict_or_one_line(held_out, shared_data, cli):

@@ -48,8 +48,8 @@ def test_passes_that_follow_one_another_are_separated():
 
 def test_quiet_passes_are_found_among_loud_ones_in_busy_traffic():
     truth = list(range(30, 600, 20))
-    rises_db = np.resize([38, 40, 37], len(truth))
-    assert cpas(with_passes(np.full_like(times(610), -80), truth, rises_db)) == truth
+    rises_db = np.resize([34, 40, 40], len(truth))
+    assert cpas(with_passes(np.full_like(times(610), -80), truth, rises_db, 1.5)) == truth
 
 
 def test_an_idling_engine_is_one_event_that_closes_and_hides_no_later_pass():
