@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from passby.audio.recording import open_recording
 from passby.daemon.classify import find_loudest
 from passby.daemon.explain import explain
 from passby.profile import Profile, load_profile
@@ -19,8 +18,7 @@ TOLERANCE, STEADY_SHARE = 0.05, 0.8
 
 def is_steady(example: Example, profile: Profile) -> bool:
     """Whether most scans have a fundamental near the example's median."""
-    recording = open_recording(example.path, start_s=example.start_s or 0, end_s=example.end_s)
-    track_hz = explain(find_loudest(recording, profile).samples, profile.rate_hz, profile).fundamental_hz
+    track_hz = explain(find_loudest(example.open(), profile).samples, profile.rate_hz, profile).fundamental_hz
     return bool(np.mean(np.abs(track_hz / np.median(track_hz) - 1) < TOLERANCE) >= STEADY_SHARE)
 
 

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from passby.cli.common import (
+    Channel,
     Jobs,
     Json,
     ProfileName,
@@ -46,6 +47,7 @@ def evaluate(
     resume: Annotated[
         bool, typer.Option(help="Keep finished folds, and reuse those of the same run.")
     ] = True,
+    channel: Channel = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     as_json: Json = False,
@@ -57,7 +59,7 @@ def evaluate(
     from passby.training.evaluation.checkpoints import default_cache_dir
     from passby.training.evaluation.tables import as_text
 
-    examples = read_examples(data)
+    examples = read_examples(data, channel=channel)
     if report:
         require_extra("matplotlib", "plots")
         from passby.training.evaluation.report import prepare_report, write_report

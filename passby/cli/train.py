@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from passby.cli.common import (
+    Channel,
     Jobs,
     Json,
     ProfileName,
@@ -28,6 +29,7 @@ def train(
     output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")],
     profile: ProfileName = None,
     pfa: Annotated[float, typer.Option(help="Share of other vehicles that may raise an alert.")] = 0.05,
+    channel: Channel = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     as_json: Json = False,
@@ -39,7 +41,7 @@ def train(
     from passby.training.versions import replace_model, require_model_path
 
     require_model_path(output)
-    examples = read_examples(data)
+    examples = read_examples(data, channel=channel)
     with workers(jobs, scheduler), progress_bars() as progress:
         trained = train_model(examples, split_list(targets), profile=profile, pfa=pfa, progress=progress)
     replace_model(trained, output)

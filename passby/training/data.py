@@ -3,6 +3,7 @@
 import functools
 import logging
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from passby.audio import acids
@@ -12,7 +13,8 @@ from passby.files import Paths, as_paths
 from passby.labels import BACKGROUND, tidy_label
 from passby.settings import suggest
 from passby.training.annotations import Listing, possible_stems, read_audacity, read_raven, recordings_by_stem
-from passby.training.example import NO_GROUP, Example, settle_groups
+from passby.training.example import NO_GROUP, Example
+from passby.training.groups import settle_groups
 from passby.training.manifest import read_manifest
 from passby.training.tables import read_text
 
@@ -24,17 +26,17 @@ MANIFEST_NAME = "manifest.csv"
 MAX_LISTED_LABELS = 12
 
 
-def read_examples(paths: Paths) -> list[Example]:
+def read_examples(paths: Paths, *, channel: int | None = None) -> list[Example]:
     """The examples in manifests, annotation files, ACIDS folders and folders with a subfolder per label.
 
-    Labels are in lower case. No file lies in two groups, and no group in two folds.
+    Labels are in lower case. No audio lies in two groups, and no group in two folds.
     """
     examples = []
     for path in as_paths(paths):
         if not (found := _read_folder(path) if path.is_dir() else _read_file(path)):
             raise PassbyError(f"{path}: it holds no labelled recordings")
         examples += found
-    return settle_groups(examples)
+    return [replace(example, channel=channel) for example in settle_groups(examples)]
 
 
 def is_acids(examples: Iterable[Example]) -> bool:

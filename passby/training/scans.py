@@ -3,7 +3,7 @@
 import logging
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import partial
 
@@ -11,7 +11,6 @@ import msgspec
 import numpy as np
 
 from passby.arrays import Bools, Floats, Ints, Samples
-from passby.audio.recording import open_recording
 from passby.daemon.classify import find_loudest
 from passby.dsp.scans import scanner_for
 from passby.errors import PassbyError
@@ -114,14 +113,14 @@ def extract(
 
 def _scan_example(profile: Profile, numbered: tuple[int, Example]) -> list[Event]:
     index, example = numbered
-    scanner, start_s = scanner_for(profile), example.start_s or 0.0
+    scanner = scanner_for(profile)
 
     def event(samples: Samples, kind: Kind) -> Event:
         rows = scanner.scan(samples)
         return Event(rows, np.ones(len(rows), bool), kind, example.label, example.group, index)
 
     try:
-        loudest = find_loudest(open_recording(example.path, start_s=start_s, end_s=example.end_s), profile)
+        loudest = find_loudest(example.open(), profile)
     except PassbyError as error:
         log.error("%s", error)
         return []
@@ -144,7 +143,7 @@ def _other_parts(example: Example, profile: Profile, length_s: float, loudest_s:
         if not loudest_s - 2 * part_s < offset_s < loudest_s + profile.passes.after_s:
             start_s = (example.start_s or 0.0) + offset_s
             try:
-                recording = open_recording(example.path, start_s=start_s, end_s=start_s + part_s)
+                recording = replace(example, start_s=start_s, end_s=start_s + part_s).open()
                 parts.append(find_loudest(recording, profile).samples)
             except PassbyError:  # a silent stretch
                 continue

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from passby.arrays import Ints
-from passby.audio.recording import open_recording
 from passby.fusion.model import Model
 from passby.training.data import Example, read_examples
 from passby.training.simulator import PAPER_COUNTS, write_acids
@@ -33,7 +32,7 @@ def simulate(folder: Path, *, seed: int) -> list[Example]:
 def timing(models: Sequence[Model], folds: Ints, examples: Sequence[Example]) -> Timing:
     alerts_s, events = np.full(len(examples), np.nan), np.zeros(len(examples))
     for index, (example, fold) in enumerate(zip(examples, folds, strict=True)):
-        recording = open_recording(example.path)
+        recording = example.open()
         findings = listen(models[fold], np.concatenate(list(recording.blocks())), recording.rate_hz)
         events[index] = sum(finding.topic == "event" for finding in findings)
         if alert := next((finding for finding in findings if finding.topic == "alert"), None):

@@ -1,4 +1,5 @@
 import csv
+import itertools
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 from passby.errors import PassbyError
 from passby.labels import escape_cell
 from passby.training.data import Example, is_acids, match_targets, read_examples
+from passby.training.groups import settle_groups
 
 
 @pytest.fixture(autouse=True)
@@ -136,6 +138,44 @@ def test_no_file_lands_in_two_groups_and_no_group_is_split():
                 assert one.group == other.group or not (file == other_file or group == other_group != "")
 
     check()
+
+
+def timed(rows, header=""):
+    lines = "".join(
+        f"{file},{label},{10 * at},{10 * at + 8},{rest}\n" for at, (file, label, rest) in enumerate(rows)
+    )
+    return read_examples(table(f"file,label,start_s,end_s,{header}\n{lines}"))
+
+
+def test_one_long_recording_is_split_by_time_with_a_warning(caplog):
+    examples = timed([("bus/a.wav", label, "") for label in ["bus", "car"] * 20])
+    assert [e.group for e in examples] == [f"bus/a.wav, part {n // 4 + 1}" for n in range(40)]
+    assert caplog.text.count("split by time") == 1
+
+
+def test_enough_long_recordings_stay_whole(caplog):
+    touch("c.wav")
+    examples = timed([(file, "bus", "") for file in ["bus/a.wav", "car/b.wav", "c.wav"] * 5])
+    assert len({e.group for e in examples}) == 3 and not caplog.text
+
+
+@pytest.mark.parametrize("column", ["group", "fold"])
+def test_groups_or_folds_may_divide_a_file(column, caplog):
+    examples = timed([("bus/a.wav", "bus", name) for name in "xxyyz"], column)
+    assert [getattr(e, column) for e in examples] == [*"xxyyz"] and not caplog.text
+    assert len({e.group for e in examples}) == 3
+
+
+@given(
+    st.lists(st.tuples(st.integers(0, 60), st.integers(1, 9), st.sampled_from(["", "", *"ab"])), min_size=1)
+)
+def test_passes_that_overlap_always_share_a_group(rows):
+    path = Path(__file__)
+    examples = settle_groups(
+        [Example(path, "bus", group, None, at, at + length) for at, length, group in rows]
+    )
+    for one, other in itertools.product(examples, repeat=2):
+        assert one.group == other.group or one.end_s <= other.start_s or other.end_s <= one.start_s
 
 
 def test_a_folder_per_label(caplog):

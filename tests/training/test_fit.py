@@ -1,6 +1,7 @@
 import msgspec
 import numpy as np
 import pytest
+import soundfile
 
 import passby
 from passby.labels import BACKGROUND
@@ -8,7 +9,7 @@ from passby.methods import ACCUMULATORS, COMBINERS
 from passby.training.agents import train_agents
 from passby.training.calibrate import calibrate, held_out_evidence
 from passby.training.scans import Kind, ScanSet
-from passby.training.simulator import write_acids
+from passby.training.simulator import simulate_stream, write_acids
 from passby.training.tuning import agent_ids
 
 
@@ -95,3 +96,14 @@ def test_acids_data_gets_its_profile_alerts_early_and_ignores_noise(tmp_path):
     detector = passby.Detector(trained.model, rate_hz=1000)
     findings = detector.push((0.1 * bursts + 0.003 * rng.standard_normal(len(times_s))).astype(np.float32))
     assert len(findings) >= 10 and {finding.topic for finding in findings} == {"event"}
+
+
+def test_the_command_trains_on_one_annotated_recording_and_its_chosen_channel(cli, target_pass, tmp_path):
+    stream = simulate_stream(["car", "tracked"] * 8)
+    sound = np.concatenate(list(stream.blocks()))
+    hiss = np.random.default_rng(0).normal(0, sound.std(), len(sound))
+    soundfile.write(tmp_path / "day.wav", np.column_stack([hiss, sound]), 8000)
+    (tmp_path / "day.txt").write_text("".join(f"{p.start_s}\t{p.end_s}\t{p.label}\n" for p in stream.passes))
+    result = cli("train", "day.txt", "--targets", "Tracked", "--channel", 2, "-o", "m.model", cwd=tmp_path)
+    assert result.returncode == 0 and "split by time" in result.stderr and "NOT enough" in result.stdout
+    assert next(passby.classify(target_pass, passby.load_model(tmp_path / "m.model"))).target

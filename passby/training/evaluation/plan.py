@@ -38,7 +38,7 @@ def make_plan(examples: Sequence[Example], protocol: Protocol) -> Plan:
     groups = np.array([str(i) if protocol.paper else example.group for i, example in enumerate(examples)])
     if len(set(groups)) < 2:
         raise PassbyError(
-            "all examples are in one group or one file, so none can be held out: add recordings of other "
+            "all examples are in one group, so none can be held out: add recordings of other "
             "days or places, or accept optimistic figures with --paper-protocol"
         )
     if not protocol.paper and protocol.folds is None and any(e.fold is not None for e in examples):

@@ -11,7 +11,6 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 import numpy as np
 from matplotlib.figure import Figure
 
-from passby.audio.recording import open_recording
 from passby.daemon.classify import find_loudest
 from passby.daemon.explain import explain
 from passby.errors import PassbyError
@@ -95,7 +94,7 @@ def _add_errors(body: Element, evaluation: Evaluation) -> None:
 
 def _draw_example(example: Example, profile: Profile, figure: Figure) -> None:
     start_s = example.start_s or 0.0
-    loudest = find_loudest(open_recording(example.path, start_s=start_s, end_s=example.end_s), profile)
+    loudest = find_loudest(example.open(), profile)
     axes = figure.subplots()
     explanation = explain(loudest.samples, profile.rate_hz, profile)
     draw_spectrogram(axes, explanation, start_s + loudest.start / profile.rate_hz)

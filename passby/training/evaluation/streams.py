@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby, pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +11,6 @@ import msgspec
 import numpy as np
 
 from passby.arrays import Floats
-from passby.audio.recording import open_recording
 from passby.daemon.detector import Detector, Finding
 from passby.fusion.model import Model
 from passby.labels import BACKGROUND
@@ -80,7 +80,7 @@ def held_out_stretches(examples: Sequence[Example], held_out: Collection[int]) -
 
 
 def replay_stretch(stretch: Stretch, model: Model) -> tuple[list[PassOutcome], StretchOutcome]:
-    recording = open_recording(stretch.path, start_s=stretch.start_s, end_s=stretch.end_s)
+    recording = replace(stretch.examples[0], start_s=stretch.start_s, end_s=stretch.end_s).open()
     detector = Detector(model, rate_hz=recording.rate_hz, start_s=stretch.start_s)
     samples = 0
 
