@@ -1,3 +1,7 @@
+import json
+from pathlib import Path
+
+import msgspec
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,9 +11,9 @@ from passby.dsp.envelope import Loudest, envelope_stream
 from passby.dsp.framing import frames_of
 from passby.dsp.harmonics import Harmonics
 from passby.dsp.resample import Resampler
-from passby.dsp.scans import scanner_for
+from passby.dsp.scans import Scanner, scanner_for
 from passby.dsp.spectra import normalize
-from passby.profile import BUILT_IN, load_profile
+from passby.profile import BUILT_IN, ScanSettings, load_profile
 
 PROFILES = {name: load_profile(name) for name in BUILT_IN}
 PAPER = PROFILES["paper"]
@@ -103,3 +107,18 @@ def test_the_paper_takes_80_scans_around_the_loudest_point():
     assert loudest.cpa / PAPER.rate_hz == pytest.approx(120, abs=1)
     assert len(scanner_for(PAPER).scan(loudest.samples)) == 80
     np.testing.assert_array_equal(loudest.samples, samples[loudest.start :][: len(loudest.samples)])
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_features_mean_what_stored_models_were_trained_on(name):
+    """A model stores its profile but not this code, so a change here needs a new family or format version."""
+    pinned = json.loads(Path(__file__).with_name("features.json").read_text())[name]
+    scanner = Scanner(msgspec.convert(pinned["scans"], ScanSettings), pinned["rate_hz"])
+    np.testing.assert_allclose(scanner.scan(pinned_sound(pinned["rate_hz"]))[2], pinned["row"], atol=5e-3)
+
+
+def pinned_sound(rate_hz):
+    """Only the legacy generator promises the same numbers in every numpy."""
+    times_s = np.arange(round(4 * rate_hz)) / rate_hz
+    lines = sum(np.sin(2 * np.pi * n * 14.3 * times_s + n * n) / n for n in range(2, 20))
+    return (0.05 * lines + 0.01 * np.random.RandomState(0).standard_normal(len(times_s))).astype(np.float32)
