@@ -4,7 +4,7 @@
 base: road                  # road, acids or paper
 
 scans:
-  features: [contour, tonality, flux, trend, pitch, lines]    # adds the height of each harmonic
+  features: [contour, tonality, flux, trend, pitch, lines, second-set]    # adds a tail rotor's lines
   fundamental_hz: [10, 60]  # a rotor's blade rate
   median_scans: 5           # steadies the fundamental, and delays each scan by two hops
 

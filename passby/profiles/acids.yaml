@@ -35,7 +35,6 @@ svm:
 fusion:
   combiner: sum-steady
   accumulator: mean
-  level_weighting: 0.4
   early_share: 0.3
   gate: true
   typer: true

@@ -5,7 +5,7 @@ scans:
   band_hz: [25, 3600]
   window_s: 1.024
   hop_s: 0.768
-  features: [contour, tonality, flux, trend, pitch]
+  features: [contour, tonality, flux, trend, pitch, lines]
   gate_features: [tonality, flux, pitch, shape, texture]
   fundamental_hz: [12, 120]
   last_harmonic: 12

@@ -25,7 +25,7 @@ from passby.training.scans import Kind
 DEFAULT_PFA = 0.05
 MOST_VEHICLE_DOUBT = -0.5  # a gate need never be surer than this that a sound is a vehicle
 GATE_LOSS = (0.01, 0.002)  # the share of a type's passes that each of its gate's two doubts may turn away
-MIN_DOUBT_SPREAD = (0.15, 0.15)  # a few alike passes must not close the gate on the next one
+MIN_DOUBT_SPREAD = (0.15, 0.25)  # a few alike passes must not close the gate on the next one
 
 
 def require_pfa(pfa: float) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from passby.arrays import Ints
 from passby.fusion.model import Model
 from passby.training.data import Example, read_examples
-from passby.training.simulator import PAPER_COUNTS, write_acids
+from passby.training.simulator import PAPER_COUNTS, make_fleet, write_acids
 from scripts.quality.scenes import listen
 
 TARGETS = ("1", "2", "8", "9")
@@ -24,9 +24,9 @@ class Timing(NamedTuple):
     one_event: float
 
 
-def simulate(folder: Path, *, seed: int) -> list[Example]:
+def simulate(folder: Path, *, seed: int, spread: float | None = None) -> list[Example]:
     """The paper's class counts, with the true CPA of each pass."""
-    return read_examples([write_acids(folder, PAPER_COUNTS, seed=seed)])
+    return read_examples([write_acids(folder, PAPER_COUNTS, make_fleet("acids", spread=spread), seed=seed)])
 
 
 def timing(models: Sequence[Model], folds: Ints, examples: Sequence[Example]) -> Timing:

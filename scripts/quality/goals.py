@@ -12,7 +12,7 @@ from passby.training.scans import extract
 from scripts.quality import acids, clips, mfcc, road
 
 SNR_DB, OTHER_SNRS_DB, LOUD_DB = 15, (20, 10, 5), 20
-ACIDS_SEEDS = (1, 2, 3)  # the profile's settings were chosen on seed 0
+ACIDS_SEEDS = (3, 4, 5)  # the profile's settings were chosen on seeds 0 to 2
 HEADER = ["Measure", "Goal", "passby", "The paper's method", "MFCC + SVM"]
 
 
