@@ -36,6 +36,7 @@ def console(
 
     serve(
         load_config(config, {"state_dir": state_dir}),
+        config_path=config,
         host=host,
         port=port,
         certificate=certificate,

@@ -29,18 +29,24 @@ def export(
             help="State directories, JSON Lines from --json, or - for those on a pipe. Default: this sensor.",
         ),
     ] = None,
-    kind: Annotated[Format, typer.Option("--format", case_sensitive=False)] = Format.csv,
+    kind: Annotated[
+        Format, typer.Option("--format", case_sensitive=False, help="What to write.")
+    ] = Format.csv,
     output: Annotated[
-        Path | None,
+        str,  # a Path would drop the slash that marks a folder
         typer.Option(
-            "--output", "-o", help="A file, or a folder that gets the clips too. Default: print it."
+            "--output",
+            "-o",
+            metavar="PATH",
+            show_default=False,
+            help="A file, or a folder that gets the clips too. Default: print it.",
         ),
-    ] = None,
+    ] = "-",
     verdicts: Annotated[
         bool,
         typer.Option("--verdicts", help="Give a sensor's unlabelled passes the model's verdict as label."),
     ] = False,
-    force: Annotated[bool, typer.Option("--force", help="Overwrite an earlier export.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Overwrite files that exist.")] = False,
     config: options.ConfigFile = None,
     state_dir: options.StatePath = None,
 ) -> None:
@@ -63,8 +69,8 @@ def export(
         else:
             with source.open(encoding="utf-8-sig") as file:
                 passes += read_messages(file, name=str(source), folder=source.parent)
-    passes = choose_passes(passes, kind)
-    if output is None:
+    passes = choose_passes(passes, kind, verdicts=verdicts)
+    if output in ("-", ""):
         sys.stdout.buffer.write(render(passes, kind).encode(errors="replace"))
     else:
         write_export(passes, kind, output, overwrite=force)

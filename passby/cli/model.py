@@ -1,3 +1,4 @@
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -135,12 +136,12 @@ def _change(
     replace_model(new, output)
     _show(new, as_json, before=old)
     if not as_json:
-        undo = (
-            f"; to undo: passby model restore {path}"
-            if output == path and new.model.id != old.model.id
-            else ""
-        )
-        print(printable(f"Saved as {output}{undo}"))
+        if output != path:
+            print(printable(f"Saved as {output}"))
+        elif new.model.id == old.model.id:
+            print("Nothing changed")
+        else:
+            print(printable(f"Saved as {path}; to undo: passby model restore {shlex.quote(str(path))}"))
     raise typer.Exit(1 if new.unusable else 0)
 
 

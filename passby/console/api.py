@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import shlex
 from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, nullcontext
@@ -23,6 +22,7 @@ from passby.console import passes
 from passby.console.lessons import Lessons
 from passby.console.live import LiveFeed
 from passby.console.sensor import Sensor
+from passby.daemon.clips import find_clip
 from passby.daemon.journal import read_events
 from passby.daemon.messages import Event
 from passby.errors import PassbyError
@@ -86,10 +86,13 @@ class Api:
         labels = labelled.read_labels(self.state)
         return {
             "sensor": info.sensor if info else None,
-            "run_command": shlex.join(["passby", "run", "--state-dir", str(self.state.path)]),
+            "run_command": self.sensor.run_command,
             "clips": info.clips if info else self.sensor.config.storage.clips,
             "has_passes": bool(labels or read_events(self.state.journal, limit=1)),
             "labels": Counter(each.label for each in labels.values() if each.label),
+            "teachable": Counter(
+                each.label for name, each in labels.items() if each.label and find_clip(self.state, name)
+            ),
             "min_passes": MIN_PASSES,
             "model": self._summary if trained else None,
             "model_problem": problem,

@@ -25,7 +25,7 @@ QUIET_S = 1.0
 class Update(msgspec.Struct, frozen=True, kw_only=True):
     running: bool
     health: Health | None  # None while the daemon does not answer
-    revision: str  # changes when the passes or the model may have
+    revision: str  # changes when the passes, the labels or the model may have
     trace: str  # changes when the columns start afresh
     band_hz: tuple[float, float] | None
     column_s: float | None
@@ -64,7 +64,9 @@ class LiveFeed:
             return Update(
                 running=running,
                 health=health,
-                revision=repr((self._messages, journal, model and model.id, running)),
+                revision=repr(
+                    (self._messages, journal, model and model.id, running, self._sensor.labels_signature)
+                ),
                 trace=self._trace,
                 band_hz=self._scope.band_hz if self._scope else None,
                 column_s=self._scope.column_s if self._scope else None,

@@ -90,8 +90,12 @@ def picture(sensor: Sensor, event: Event) -> bytes:
     is_same = model is not None and model.id == event.model
     if verdict and is_same and event.llr is not None and event.label is not None:  # as the sensor reported it
         verdict = replace(verdict, llr=event.llr, target=event.target, label=event.label)
-    times_s = (event.offset_s, event.start_s, event.cpa_s, event.end_s)
-    finding = Finding("event", 0, *times_s, is_same and event.alerted, event.model, verdict, Clip(*clip))
+    # Seconds count from the clip's start, as the player's do.
+    offset_s, start_s, cpa_s, end_s = (
+        s - clip.start_s for s in (event.offset_s, event.start_s, event.cpa_s, event.end_s)
+    )
+    times_s, sound = (offset_s, start_s, cpa_s, end_s), Clip(clip.samples, clip.rate_hz, 0.0)
+    finding = Finding("event", 0, *times_s, is_same and event.alerted, event.model, verdict, sound)
     content = io.BytesIO()
     plot_finding(finding, model or sensor.profile(), content)
     return content.getvalue()

@@ -1,5 +1,6 @@
 """The sensor that the console looks after: its state directory and its model file."""
 
+import shlex
 import threading
 from collections.abc import Callable
 from functools import lru_cache
@@ -18,8 +19,9 @@ from passby.training.versions import previous_path, replace_model, require_model
 class Sensor:
     """The daemon's own note says which model it watches; until one has run, the configuration does."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, config_path: Path | None = None) -> None:
         self.config, self.state = config, StateDir(config.state_dir)
+        self._config_path = config_path
         self._changing = threading.Lock()
 
     @property
@@ -28,8 +30,24 @@ class Sensor:
         return Path(info.model_path if info else self.config.model or self.state.model)
 
     @property
+    def run_command(self) -> str:
+        """What starts a daemon with this state directory and this model."""
+        words: list[object] = ["passby", "run"]
+        if self._config_path:
+            words += ["--config", self._config_path.absolute()]
+        words += ["--state-dir", self.state.path]
+        if self.model_path != Path(self.config.model or self.state.model):
+            words += ["--model", self.model_path]
+        return shlex.join(map(str, words))
+
+    @property
     def has_previous(self) -> bool:
         return previous_path(self.model_path).is_file()
+
+    @property
+    def labels_signature(self) -> object:
+        """Changes when any page sets or removes a label."""
+        return _signature(self.state.labelled)
 
     def model(self) -> Model | None:
         """None if there is none yet, or it cannot be read; `trained` says why."""

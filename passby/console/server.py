@@ -25,6 +25,7 @@ MAX_CONNECTIONS = 100
 def serve(
     config: Config,
     *,
+    config_path: Path | None = None,
     host: str,
     port: int,
     certificate: Path | None,
@@ -33,7 +34,7 @@ def serve(
     on_ready: Callable[[str], None],
 ) -> None:
     """Serve until stopped. `on_ready` gets the link, whose token is new at each start."""
-    sensor = Sensor(config)
+    sensor = Sensor(config, config_path)
     sensor.state.read_info()  # fails now, and in one line, on another user's state directory
     if certificate is not None:
         _require_certificate(certificate)

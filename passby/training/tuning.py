@@ -146,6 +146,11 @@ def join_events(stored: Sequence[Event], new: Sequence[Event]) -> list[Event]:
 
 def _new_targets(old: Ensemble, examples: Sequence[Example], names: Sequence[str] | None) -> list[str]:
     labels = {example.label for example in examples}
+    if not (names or examples):
+        clutter = ", ".join(sorted(set(old.scans.labels) - {BACKGROUND, *old.targets})) or "none"
+        raise PassbyError(
+            f"give labelled passes of a new type, or say which type of clutter to promote with --targets ({clutter})"
+        )
     if not names:
         names = sorted(labels - {BACKGROUND, *old.scans.labels}) or sorted(
             labels - {BACKGROUND, *old.targets}

@@ -26,8 +26,9 @@ def require_model_path(path: Path) -> None:
 
 def replace_model(trained: Trained, path: Path) -> None:
     """Save atomically. What was at `path` stays beside it, for `restore_model`, unless it is this very model."""
-    if path.is_file() and _model_id(path) != trained.model.id:
-        _copy(path, previous_path(path))
+    if path.is_file() and path.stat().st_size and (old_id := _model_id(path)) != trained.model.id:
+        # A damaged file must not push out the last model that works.
+        _copy(path, previous_path(path) if old_id else path.with_name(f"{path.name}.unreadable"))
     trained.save(path)
 
 

@@ -1,7 +1,9 @@
 import json
+import shlex
 import shutil
 
 import pytest
+import typer
 
 from passby.cli.model import weights
 from passby.errors import PassbyError
@@ -59,6 +61,16 @@ def test_a_running_daemon_takes_new_weights_in_the_middle_of_a_pass(cli, model, 
         (event,) = wait_until(lambda: [m for m in daemon.printed() if m["topic"] == "event"])
     assert (event["model"], event["label"], event["target"]) == (shown["model"], "tracked", True)
     assert event["start_s"] < 14 and event["end_s"] > 16
+
+
+def test_the_way_back_can_be_pasted_and_is_offered_only_after_a_change(model, capsys):
+    path, last_lines = model.rename(model.with_name("north gate.model")), []
+    for _ in range(2):
+        with pytest.raises(typer.Exit):
+            weights(path, pfa=0.2)
+        last_lines.append(capsys.readouterr().out.splitlines()[-1])
+    assert shlex.split(last_lines[0])[-2:] == ["restore", str(path)]
+    assert last_lines[1] == "Nothing changed"
 
 
 @pytest.mark.parametrize(

@@ -113,6 +113,10 @@ def test_from_a_bare_microphone_to_alerts_on_two_types(browser, tmp_path):
             "truck"
         )
         expect(page.locator("#lesson")).to_contain_text("Unchanged, bit for bit: tracked")
+        page.get_by_role("slider", name="False-alarm rate").fill("8")  # which would be lost in a switch
+        operator.change_model("Apply")
+        expect(page.get_by_role("button", name="Switch to the new model")).to_be_disabled()
+        operator.change_model("Restore previous")
         second = operator.change_model("Switch to the new model")
         assert agent_ids(second)["tracked"] == agent_ids(first)["tracked"]
         heard = operator.hear(["truck"] * 3, seed=3)
@@ -134,3 +138,9 @@ def test_from_a_bare_microphone_to_alerts_on_two_types(browser, tmp_path):
         origin = console.link.split("/#")[0]
         assert [url for url in requests if not url.removeprefix("blob:").startswith((origin, "data:"))] == []
         assert problems == []
+
+        # What a stopped sensor heard last does not pass for the present.
+        operator.go("Live")
+        daemon.stop()
+        expect(page.locator("#status")).to_have_text("Stopped")
+        expect(page.locator("#spectrogram")).not_to_have_css("opacity", "1")

@@ -160,3 +160,23 @@ def test_the_command_takes_a_pipe_or_a_state_directory(cli, sensor, road_model, 
     assert float(start_s) < 8 < float(end_s) and label == "tracked"
     manifest = cli("export", sensor[0].path, "--format", "manifest").stdout
     assert len(manifest.splitlines()) == 1 + len(LABELS)  # never the model's own guesses, unasked
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_a_copy_of_an_exported_folder_uses_its_own_clips(sensor, tmp_path, caplog, kind):
+    export(read_state(sensor[0], labelled_only=True), kind, tmp_path / "out")
+    copy = shutil.copytree(tmp_path / "out", tmp_path / "copy")
+    assert {example.path.parent for example in read_examples([copy])} == {copy}
+    assert "no label" not in caplog.text
+
+
+def test_a_dash_prints_a_slash_makes_a_folder_and_verdicts_fill_a_csv(cli, sensor, tmp_path):
+    printed = cli("export", sensor[0].path, "--verdicts", "-o", "-", cwd=tmp_path).stdout
+    assert [row["label"] for row in csv.DictReader(io.StringIO(printed))][-2:] == ["bus", "other"]
+    cli("export", sensor[0].path, "-o", "2026.05/", cwd=tmp_path)
+    assert (tmp_path / "2026.05" / "events.csv").is_file()
+
+
+def test_a_log_with_no_events_says_how_to_get_them(tmp_path, caplog):
+    assert read_messages(io.StringIO(""), name="log", folder=tmp_path) == []
+    assert "--topic event" in caplog.text

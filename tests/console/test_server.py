@@ -1,14 +1,18 @@
 """A real console on a state directory where no daemon runs."""
 
 import io
+import shlex
 import signal
 
 import pytest
 import soundfile
 from playwright.sync_api import expect
 
+from passby.console import passes
+from passby.console.sensor import Sensor
 from passby.console.server import serve
 from passby.daemon.config import Config
+from passby.daemon.state import DaemonInfo
 from passby.errors import PassbyError
 from scripts.console_rig import Console
 from scripts.faults.rig import wait_until
@@ -156,6 +160,47 @@ def test_the_page_is_locked_then_says_what_to_do_and_keeps_labels_as_text(consol
     for each in client.json("passes")["passes"]:
         client.json("label", {"id": each["event"]["event_id"], "label": None})
     assert list(console.state.labelled.iterdir()) == []
+
+
+def test_labels_from_another_page_show_and_those_with_no_clip_do_not_teach(
+    make_state, connect, browser, tmp_path
+):
+    state, events = make_state(tmp_path / "state", 6)
+    for clip in state.clips.iterdir():
+        clip.unlink()
+    with Console(tmp_path, "--state-dir", state.path) as console:
+        page, other = browser.new_page(), connect(console.link)
+        expect.set_options(timeout=60_000)
+        page.goto(console.link)
+        page.get_by_role("link", name="Passes", exact=True).click()
+        expect(page.locator("#caption")).to_contain_text("no clip")
+        expect(page.locator("#player")).to_be_hidden()
+        page.get_by_role("link", name="Model", exact=True).click()
+        expect(page.locator("#advice")).to_have_text("Label some passes first.")
+        for event, label in zip(events, ["bus", "car"] * 3, strict=True):
+            other.json("label", {"id": event.event_id, "label": label})
+        expect(page.locator("#types li")).to_contain_text(["3 labelled, 3 with no clip"] * 2)
+        page.get_by_role("checkbox", name="bus").check()
+        expect(page.get_by_role("button", name="Train and compare")).to_be_disabled()
+        page.close()
+
+
+def test_the_picture_counts_seconds_as_the_player_does(make_state, tmp_path, monkeypatch):
+    (state, events), drawn = make_state(tmp_path, 2), []
+    monkeypatch.setattr(passes, "plot_finding", lambda finding, *_: drawn.append(finding))
+    passes.picture(Sensor(Config(state_dir=str(state.path))), events[1])
+    assert (drawn[0].clip.start_s, drawn[0].start_s, drawn[0].cpa_s, drawn[0].end_s) == (0, 2, 3.5, 6)
+
+
+def test_the_suggested_command_keeps_the_configuration_and_the_model(tmp_path):
+    config, model = tmp_path / "north gate.yaml", str(tmp_path / "road.model")
+    sensor = Sensor(Config(state_dir=str(tmp_path)), config)
+    start = ["passby", "run", "--config", str(config), "--state-dir", str(tmp_path)]
+    assert shlex.split(sensor.run_command) == start
+    sensor.state.write_info(
+        DaemonInfo(sensor="gate", endpoint="", model_path=model, profile="road", clips=True)
+    )
+    assert shlex.split(sensor.run_command) == [*start, "--model", model]
 
 
 def test_it_will_not_start_in_the_open_on_a_taken_port_or_with_a_bad_certificate(client, tmp_path):

@@ -89,7 +89,8 @@ def test_passes_that_the_model_holds_are_not_counted_twice(tracked_only, grown, 
         (lambda m, _: reweigh(m, priors={"traked": 1}), "did you mean 'tracked'"),
         (lambda m, _: reweigh(m, pfa=5), "5% is 0.05"),
         (lambda m, _: remove_target(m, "tracked"), "only target"),
-        (lambda m, _: add_targets(m, []), "say which type"),
+        (lambda m, _: add_targets(m, []), r"to promote with --targets \(car\)"),
+        (lambda m, trucks: add_targets(m, [trucks[0], replace(trucks[1], label="bus")]), "say which type"),
         (lambda m, trucks: add_targets(m, trucks, ["tracked"]), "already has"),
         (lambda m, trucks: add_targets(m, trucks[:2]), "too small"),
     ],
@@ -119,6 +120,16 @@ def test_the_previous_model_is_kept_and_restored(both, grown, tmp_path):
     with pytest.raises(PassbyError, match="damaged"):
         restore_model(path)
     assert path.read_bytes() == first
+
+
+def test_a_damaged_model_does_not_push_out_the_previous_one(both, grown, tmp_path):
+    path = tmp_path / "a.model"
+    both.save(previous_path(path))
+    path.write_bytes(b"half a copy")
+    replace_model(grown, path)
+    restore_model(path)
+    assert Trained.load(path).model.id == both.model.id
+    assert (tmp_path / "a.model.unreadable").read_bytes() == b"half a copy"
 
 
 def test_a_model_never_overwrites_another_kind_of_file(road_data):

@@ -36,5 +36,6 @@ export const BACKGROUND = "background";
 
 /** How many passes have each label. A Map, as a label may be any text, such as "constructor". */
 export const labelCounts = () => new Map(Object.entries(sensor.overview.labels));
+export const teachableCounts = () => new Map(Object.entries(sensor.overview.teachable)); // those with a clip
 export const modelCounts = () => new Map(Object.entries(sensor.overview.model?.passes ?? {}));
 export const targets = () => Object.keys(sensor.overview.model?.priors ?? {});

@@ -36,6 +36,7 @@ async function load({ event_id: id, model: judgedBy }, model, signal) {
   caption.textContent = "";
   try {
     setSource(player, await getBlob("clip", { id }, signal));
+    player.hidden = false;
     if (wasPlaying) togglePlay();
     await new Promise((resolve) => setTimeout(resolve, PICTURE_DELAY_MS));
     setSource(picture, await getBlob("picture", { id }, signal));
@@ -45,6 +46,7 @@ async function load({ event_id: id, model: judgedBy }, model, signal) {
     if (signal.aborted) return;
     shown = null; // the newest pass's clip may still be on its way to the disk
     setSource(picture, null);
+    player.hidden = !player.src;
     caption.textContent = `${sentence(error.message)}.`;
   }
 }

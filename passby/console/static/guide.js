@@ -1,6 +1,6 @@
 // How the sensor is, and what to do next.
 
-import { BACKGROUND, labelCounts, sensor } from "./api.js";
+import { BACKGROUND, sensor, teachableCounts } from "./api.js";
 import { byId, fillFor, h, sentence } from "./dom.js";
 
 export function drawStatus(error) {
@@ -40,7 +40,7 @@ function nextStep(error) {
   if (model) return null;
   if (!clips) return { title: "Clips are turned off.", text: "Teaching needs them. Configure:", command: "storage: {clips: true}" };
   if (!has_passes) return { title: "No model yet.", text: "The sensor is listening, and keeps each pass for you to label." };
-  const enough = [...labelCounts()].filter(([, count]) => count >= min_passes).map(([label]) => label);
+  const enough = [...teachableCounts()].filter(([, count]) => count >= min_passes).map(([label]) => label);
   if (enough.length < 2 || enough.every((label) => label === BACKGROUND)) {
     const text = `Label a type to alert on, and the traffic to ignore: ${min_passes} passes of each at least, and 20 is better.`;
     return { title: "No model yet.", text, action: "Label passes", view: "passes" };

@@ -8,9 +8,11 @@ import { drawEvidence, drawSpectrogram, HARMONIC, HISTORY_S, seriesColour } from
 
 const LISTED = 4;
 const MARKED = 12;
+const STILL_MS = 5000; // with no new sound for this long, the picture is of the past
 
 let trace = { id: "", columns: [], readings: [] };
 let latest = [];
+let heardMs = 0;
 
 export function position() {
   const last = (items) => items.at(-1)?.time_s ?? -1;
@@ -19,6 +21,7 @@ export function position() {
 
 export function take(update) {
   if (update.trace !== trace.id) trace = { id: update.trace, columns: [], readings: [] };
+  if (update.columns.length) heardMs = performance.now();
   const decoded = (column) => ({ ...column, levels: Uint8Array.from(atob(column.levels), (c) => c.charCodeAt(0)) });
   const columns = [...trace.columns, ...update.columns.map(decoded)];
   const endS = columns.at(-1)?.time_s ?? 0;
@@ -41,9 +44,11 @@ export async function refresh() {
 
 export function tick() {
   const { health, running } = sensor.live;
+  const isPast = trace.columns.length > 0 && (!running || performance.now() - heardMs > STILL_MS);
   const events = latest.map((pass) => pass.event).filter((event) => event.run === health?.run);
   drawSpectrogram(byId("spectrogram"), trace, events, running ? "Waiting for sound" : "No sensor is running");
-  drawEvidence(byId("evidence"), trace, targets(), sensor.overview.model?.threshold);
+  drawEvidence(byId("evidence"), trace, targets(), sensor.overview.model?.threshold, isPast ? "last heard" : "now");
+  byId("live").classList.toggle("past", isPast);
 
   const hz = trace.columns.slice(-5).findLast((column) => column.fundamental_hz)?.fundamental_hz;
   const harmonics = hz ? `Harmonics of ${hz.toFixed(1)} Hz` : "Harmonic set";

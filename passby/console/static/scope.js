@@ -100,15 +100,15 @@ function paint({ columns, columnS, endS }) {
   return bitmap;
 }
 
-export function drawEvidence(canvas, trace, names, threshold) {
+export function drawEvidence(canvas, trace, names, threshold, endText) {
   const { pen, box, spanS, x, write, notice, inside } = panel(canvas, trace, 0, AXIS);
   for (let ago = 0; ago < spanS; ago += 10) {
     const at = x(trace.endS - ago);
-    write(ago ? `−${ago} s` : "now", at, box.height + 13, ago ? "center" : "right");
+    write(ago ? `−${ago} s` : endText, at, box.height + 13, ago ? "center" : "right");
     pen.fillStyle = GRID;
     if (ago) pen.fillRect(at, 0, 1, box.height);
   }
-  if (!names.length) return notice("Each type's evidence appears here once there is a model");
+  if (!names.length) return notice("Appears once there is a model");
   // Scores have no bounds, so the scale is finest near the threshold.
   const y = (score) => box.height * (0.5 - 0.44 * Math.tanh(Math.asinh((score - threshold) / 2) / 2));
   ["target", "threshold", "other"].forEach((text, at) => write(text, LEFT - 7, box.height * (0.15 + 0.35 * at), "right"));

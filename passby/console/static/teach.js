@@ -1,11 +1,13 @@
 // Training from the labels: what to alert on, the progress, and old against new.
 
-import { BACKGROUND, changed, get, labelCounts, modelCounts, post, sensor, targets } from "./api.js";
+import { BACKGROUND, changed, get, labelCounts, modelCounts, post, sensor, targets, teachableCounts } from "./api.js";
 import { byId, fillFor, h, passes, sentence, toast } from "./dom.js";
 
 let ticked = new Set();
 let tickedFor = null; // the targets that the ticks started from
 let lesson = null;
+
+const presentModel = () => sensor.overview.model?.model ?? null;
 
 export async function refresh() {
   if (tickedFor !== JSON.stringify(targets())) [ticked, tickedFor] = [new Set(targets()), JSON.stringify(targets())];
@@ -18,13 +20,18 @@ export const tick = () => lesson?.status === "running" && refresh();
 function draw() {
   byId("syllabus").hidden = lesson !== null && lesson.status !== "failed";
   drawSyllabus();
-  fillFor(byId("lesson"), lesson, () => lesson && { running, ready, failed }[lesson.status]());
+  fillFor(byId("lesson"), [lesson, presentModel()], () => lesson && { running, ready, failed }[lesson.status]());
 }
 
 function drawSyllabus() {
-  const [labelled, stored] = [labelCounts(), modelCounts()];
+  const [labelled, teachable, stored] = [labelCounts(), teachableCounts(), modelCounts()];
   const names = [...new Set([...labelled.keys(), ...stored.keys()])].sort();
   ticked = new Set(names.filter((name) => ticked.has(name)));
+  const tally = (name) => {
+    const clipless = (labelled.get(name) ?? 0) - (teachable.get(name) ?? 0);
+    const parts = [`${labelled.get(name) ?? 0} labelled`, clipless && `${clipless} with no clip`, stored.has(name) && `${stored.get(name)} in the model`];
+    return parts.filter(Boolean).join(", ");
+  };
   const row = (name) => h("li", {}, h(
     "label",
     { className: "check" },
@@ -36,15 +43,16 @@ function drawSyllabus() {
       },
     }),
     h("span", { className: "what" }, name),
-    h("span", { className: "muted" }, `${labelled.get(name) ?? 0} labelled`, stored.has(name) && `, ${stored.get(name)} in the model`),
+    h("span", { className: "muted" }, tally(name)),
   ));
-  fillFor(byId("types"), [[...labelled], [...stored], tickedFor], () => names.map(row));
+  fillFor(byId("types"), [names, names.map(tally), tickedFor], () => names.map(row));
 
-  const count = (name) => Math.max(labelled.get(name) ?? 0, stored.get(name) ?? 0);
+  const count = (name) => Math.max(teachable.get(name) ?? 0, stored.get(name) ?? 0);
   const [least, others] = [sensor.overview.min_passes, names.filter((name) => !ticked.has(name))];
   const scarce = [...ticked].find((name) => count(name) < least);
   const obstacle =
-    (!labelled.size && "Label some passes first.") ||
+    (!teachable.size && !sensor.overview.clips && "Teaching needs clips, which are turned off.") ||
+    (!teachable.size && `Label some passes ${labelled.size ? "that have a clip" : "first"}.`) ||
     (!ticked.size && "Tick at least one type.") ||
     (scarce && `Label more of ${scarce}: it takes ${passes(least)} at least.`) ||
     (others.reduce((sum, name) => sum + count(name), 0) < least && `Label ${passes(least)} or more to ignore, such as ordinary cars.`);
@@ -92,13 +100,16 @@ function ready() {
     old_model && !comparison.kept.length && "All agents were trained again.",
     !summary.enough_clutter && `With only ${passes(summary.clutter_passes)} to ignore, the real false-alarm rate may differ a lot; ${summary.clutter_needed} would support it.`,
   ];
+  const isOutdated = old_model !== presentModel();
   const switchOver = () => act("switch", { model: summary.model }).then(() => toast("Switched to the new model"));
   return [
     isCompared && h("table", {},
       h("tr", {}, h("th", {}, "Alerts on your passes"), old_model && h("th", {}, "Present"), h("th", {}, "New")),
       comparison.tallies.map(row)),
     ...notes.filter(Boolean).map((text) => h("p", { className: "muted" }, text)),
-    h("div", { className: "actions" }, h("button", { className: "primary", onclick: switchOver }, "Switch to the new model"), discard("Discard")),
+    isOutdated && h("p", { className: "alert" }, "The model has changed since this comparison. Discard it and train again."),
+    h("div", { className: "actions" },
+      h("button", { className: "primary", disabled: isOutdated, onclick: switchOver }, "Switch to the new model"), discard("Discard")),
   ];
 }
 

@@ -46,7 +46,7 @@ def to_manifest(examples: Sequence[Example], folder: Path | None) -> str:
     return _table(MANIFEST_COLUMNS, (_manifest_row(example, folder) for example in examples), quote_text=True)
 
 
-def to_raven(passes: Sequence[Pass]) -> str:
+def to_raven(passes: Sequence[Pass], folder: Path | None) -> str:
     """One selection table. With several recordings, times run on through them in order of first mention."""
     rows: list[list[object]] = []
     begins_s = 0.0
@@ -58,7 +58,7 @@ def to_raven(passes: Sequence[Pass]) -> str:
         for example, each in own:
             start_s, end_s = example.start_s or 0.0, example.end_s or 0.0
             box = (begins_s + start_s, begins_s + end_s, 0.0, rate_hz / 2)
-            place = (str(path), path.name, start_s)
+            place = (_written_path(path, folder), path.name, start_s)
             rows.append([len(rows) + 1, "Spectrogram 1", 1, *box, *place, example.label, each.event.llr])
         begins_s += duration_s
     return _table(RAVEN_COLUMNS, rows, separator="\t")
@@ -78,10 +78,13 @@ def by_recording(passes: Iterable[Pass]) -> dict[Path, list[tuple[Example, Pass]
 
 
 def _manifest_row(example: Example, folder: Path | None) -> list[object]:
-    path = (
-        os.path.relpath(example.path.parent.resolve() / example.path.name, folder) if folder else example.path
-    )
-    return [str(path), example.label, example.group, example.start_s, example.end_s, example.cpa_s]
+    path = _written_path(example.path, folder)
+    return [path, example.label, example.group, example.start_s, example.end_s, example.cpa_s]
+
+
+def _written_path(path: Path, folder: Path | None) -> str:
+    path = path.parent.resolve() / path.name
+    return os.path.relpath(path, folder) if folder else str(path)
 
 
 def _table(

@@ -63,6 +63,8 @@ def read_messages(file: TextIO, *, name: str, folder: Path) -> list[Pass]:
         events = list(_events(file, name))
     except UnicodeDecodeError as error:
         raise PassbyError(f"{name}: not UTF-8 text; expected what a command prints with --json") from error
+    if not events:
+        log.warning("%s holds no events; passby subscribe prints them with --topic event", name)
     paths = {source: _locate(source, folder) for source in {event.source for event in events}}
     return [
         Pass(e, "", Example(paths[e.source], "", NO_GROUP, None, e.start_s, e.end_s, e.cpa_s), False)

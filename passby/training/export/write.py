@@ -19,21 +19,22 @@ log = logging.getLogger(__name__)
 TABLE_NAMES = {"csv": "events.csv", "manifest": MANIFEST_NAME, "raven": "passby.selections.txt"}
 
 
-def choose_passes(passes: Sequence[Pass], kind: str) -> list[Pass]:
-    """Once each. All for CSV; otherwise those with audio, under the model's verdict where nobody labelled them."""
+def choose_passes(passes: Sequence[Pass], kind: str, *, verdicts: bool = False) -> list[Pass]:
+    """Once each. All for CSV; otherwise those with audio.
+
+    The model's verdict stands in for a missing label. CSV has a column for it, so there it takes `verdicts`.
+    """
     passes = list({(each.event.sensor, each.event.event_id): each for each in passes}.values())
     if kind == "csv":
-        return passes
-    chosen = [replace(p, example=replace(p.example, label=p.label or p.verdict)) for p in passes if p.example]
+        return _under_verdicts(passes) if verdicts else passes
+    chosen = [each for each in passes if each.example]
     if not chosen:
         raise PassbyError(f"there are no passes {'with a clip ' if passes else ''}to export")
     if len(chosen) < len(passes):
         log.warning("%d pass(es) have no clip, and are left out", len(passes) - len(chosen))
     if missing := [path for path in by_recording(chosen) if not path.exists()]:
         log.warning("%s is not there; %d such recording(s)", missing[0], len(missing))
-    if guessed := sum(bool(each.verdict and not each.label) for each in chosen):
-        log.warning("%d label(s) are the model's own verdicts; check them before you train on them", guessed)
-    return chosen
+    return _under_verdicts(chosen)
 
 
 def render(passes: Sequence[Pass], kind: str, folder: Path | None = None) -> str:
@@ -41,7 +42,7 @@ def render(passes: Sequence[Pass], kind: str, folder: Path | None = None) -> str
     if kind == "csv":
         return to_csv(passes, folder)
     if kind == "raven":
-        return to_raven(passes)
+        return to_raven(passes, folder)
     examples = [each.example for each in passes if each.example]
     if kind == "manifest":
         return to_manifest(examples, folder)
@@ -52,15 +53,15 @@ def render(passes: Sequence[Pass], kind: str, folder: Path | None = None) -> str
     return to_audacity(examples)
 
 
-def write_export(passes: Sequence[Pass], kind: str, output: Path, *, overwrite: bool = False) -> None:
-    """A name with a suffix is a file, which points at the audio where it lies. Any other is a folder.
+def write_export(passes: Sequence[Pass], kind: str, name: str | Path, *, overwrite: bool = False) -> None:
+    """A name that ends in a suffix is a file, which points at the audio where it lies. Any other is a folder.
 
     A folder also gets copies of a sensor's clips and, beside Audacity's files, links to other recordings.
     """
-    output = output.resolve()
+    output = Path(name).resolve()
     places: dict[Path, Path] = {}
     clips = set(by_recording(each for each in passes if each.is_clip))
-    if output.suffix and not output.is_dir():
+    if output.suffix and not (output.is_dir() or str(name).endswith(os.sep)):
         texts = {output: render(passes, kind, output.parent)}
     else:
         places = _places(
@@ -84,6 +85,16 @@ def write_export(passes: Sequence[Pass], kind: str, output: Path, *, overwrite: 
     for path, text in texts.items():
         with write_atomically(path) as file:  # Excel needs the byte-order mark to read UTF-8
             file.write(text.encode("utf-8-sig" if kind == "csv" else "utf-8", errors="replace"))
+
+
+def _under_verdicts(passes: Sequence[Pass]) -> list[Pass]:
+    if guessed := sum(bool(each.verdict and not each.label) for each in passes):
+        log.warning("%d label(s) are the model's own verdicts; check them before you train on them", guessed)
+    labels = (each.label or each.verdict for each in passes)
+    return [
+        replace(each, label=label, example=each.example and replace(each.example, label=label))
+        for each, label in zip(passes, labels, strict=True)
+    ]
 
 
 def _places(paths: Sequence[Path], folder: Path) -> dict[Path, Path]:
