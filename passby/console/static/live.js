@@ -46,7 +46,7 @@ export function tick() {
   const { health, running } = sensor.live;
   const isPast = trace.columns.length > 0 && (!running || performance.now() - heardMs > STILL_MS);
   const events = latest.map((pass) => pass.event).filter((event) => event.run === health?.run);
-  drawSpectrogram(byId("spectrogram"), trace, events, running ? "Waiting for sound" : "No sensor is running");
+  drawSpectrogram(byId("spectrogram"), trace, events, targets(), running ? "Waiting for sound" : "No sensor is running");
   drawEvidence(byId("evidence"), trace, targets(), sensor.overview.model?.threshold, isPast ? "last heard" : "now");
   byId("live").classList.toggle("past", isPast);
 

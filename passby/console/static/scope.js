@@ -5,7 +5,7 @@ import { isAlert } from "./rows.js";
 export const HISTORY_S = 60;
 export const HARMONIC = "#ffc46b";
 const SERIES = ["#f2a081", "#7fc8e8", "#a5d68c", "#c7a6ea", "#f0d571", "#ef9fc4"];
-const [PANEL, GRID, TEXT, BRIGHT, ALERT] = ["#10222b", "#ffffff14", "#93a9ae", "#dbe6e6", "#f2a081"];
+const [PANEL, GRID, TEXT, BRIGHT] = ["#10222b", "#ffffff14", "#93a9ae", "#dbe6e6"];
 const RAMP = [[14, 30, 39], [17, 48, 62], [22, 82, 97], [44, 132, 136], [139, 196, 178], [246, 243, 222]];
 const MIN_RANGE = 80; // half decibels: silence must not be stretched into a storm
 const STEADY = 0.05; // how far a fundamental may move from one column to the next
@@ -47,7 +47,7 @@ function panel(canvas, trace, top, bottom) {
   };
 }
 
-export function drawSpectrogram(canvas, trace, events, emptyText) {
+export function drawSpectrogram(canvas, trace, events, names, emptyText) {
   const { pen, box, x, write, notice, inside } = panel(canvas, trace, MARKS, 0);
   if (!trace.columns.length) return notice(emptyText);
   const [low, high] = trace.bandHz.map(Math.sqrt);
@@ -71,7 +71,7 @@ export function drawSpectrogram(canvas, trace, events, emptyText) {
     if (y(hz) > box.top + 4 && y(hz) < box.top + box.height - 4) write(`${hz} Hz`, LEFT - 7, y(hz), "right");
   }
   for (const event of events.filter((each) => x(each.cpa_s) > LEFT + 12)) {
-    const [left, colour] = [Math.max(LEFT, x(event.start_s)), isAlert(event) ? ALERT : TEXT];
+    const [left, colour] = [Math.max(LEFT, x(event.start_s)), isAlert(event) ? (seriesColour(names.indexOf(event.label)) ?? BRIGHT) : TEXT];
     write(isAlert(event) ? event.label.slice(0, 20) : "pass", left, 6, "left", colour);
     pen.fillRect(left, 14, x(event.end_s) - left - 2, 2);
   }
