@@ -34,17 +34,18 @@ def run_jobs(
     task: str,
     progress: Progress = no_progress,
     cost_s: float = math.inf,
+    frees_gil: bool = False,
 ) -> Iterator[Result]:
     """`job(item)` for each item, in order, on the workers that `workers` chose (by default, this process).
 
     `cost_s` is a rough guess at the time on one core: starting workers is not worth it for less than
-    `WORTH_WORKERS_S`. What a job logs on a worker is logged here.
+    `WORTH_WORKERS_S`. A job that `frees_gil` for most of its time runs on threads, which start at once. What a job logs on a worker is logged here.
     """
     progress(task, 0, len(items))
     results: Iterator[Result] = map(job, items)
     jobs, on_cluster = _chosen.get()
-    if on_cluster or (jobs != 1 and len(items) > 1 and cost_s >= WORTH_WORKERS_S):
-        results = _on_workers(job, items, jobs)
+    if on_cluster or (jobs != 1 and len(items) > 1 and (frees_gil or cost_s >= WORTH_WORKERS_S)):
+        results = _on_workers(job, items, jobs, on_threads=frees_gil and not on_cluster)
     for done, result in enumerate(results, 1):
         progress(task, done, len(items))
         yield result
@@ -84,13 +85,17 @@ def _cluster(scheduler: str) -> Iterator[None]:
         yield
 
 
-def _on_workers(job: Callable[[Item], Result], items: Sequence[Item], jobs: int) -> Iterator[Result]:
+def _on_workers(
+    job: Callable[[Item], Result], items: Sequence[Item], jobs: int, *, on_threads: bool
+) -> Iterator[Result]:
     import joblib
 
     # joblib renews a worker whose memory has grown, and no job is lost by that.
     warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)
     calls = (joblib.delayed(_run_logged)(job, item, os.getpid()) for item in items)
-    for result, records in joblib.Parallel(n_jobs=jobs, return_as="generator")(calls):
+    for result, records in joblib.Parallel(
+        n_jobs=jobs, return_as="generator", prefer="threads" if on_threads else None
+    )(calls):
         for level, message in records:
             log.log(level, "%s", message)
         yield result
@@ -112,7 +117,7 @@ class _Collector(logging.Handler):
 def _run_logged(
     job: Callable[[Item], Result], item: Item, caller: int
 ) -> tuple[Result, list[tuple[int, str]]]:
-    if os.getpid() == caller:  # on one core, joblib starts no worker
+    if os.getpid() == caller:  # on one core or on threads, the log is already ours
         return job(item), []
     collector = _Collector()
     log.addHandler(collector)

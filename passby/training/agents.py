@@ -53,8 +53,7 @@ def fit_agents(
     """Agents for `names`, which are some of `targets`, and their held-out readings."""
     _require_enough(scans, targets)
     job = partial(_fit_agent, scans, inner_folds(scans, profile.svm.folds), targets, profile)
-    cost_s = len(names) * min(len(scans.rows), 10_000) / 5000
-    fitted = list(run_jobs(job, names, task="Training agents", progress=progress, cost_s=cost_s))
+    fitted = list(run_jobs(job, names, task="Training agents", progress=progress, frees_gil=True))
     return tuple(agent for agent, _ in fitted), np.stack([readings for _, readings in fitted], axis=1)
 
 

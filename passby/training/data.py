@@ -108,7 +108,8 @@ def _read_folder(folder: Path) -> list[Example]:
         raise PassbyError(
             f"{folder}: its recordings have no labels; add a {MANIFEST_NAME} or a subfolder per label"
         )
-    if left_out := sorted(set(recordings) - {example.path for example in examples}):
+    used = {path.resolve() for path in {example.path for example in examples}}
+    if left_out := [path for path in recordings if path.resolve() not in used]:
         log.warning("%s has no label; %d such recording(s) left out", left_out[0], len(left_out))
     return examples
 

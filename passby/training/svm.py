@@ -22,6 +22,7 @@ from passby.training.splits import assign_folds
 SEARCH_SCANS = 1000
 FOLD_SCANS = 3000
 PRECOMPUTED_SCANS = 6000  # up to here, one matrix product is quicker than LIBSVM's own kernel
+PRECOMPUTED_SCANS_PER_FEATURE = 100  # with few features, that kernel is cheap and is needed only in part
 CACHE_MB = 500
 BALANCED_WEIGHT = 1000  # of all scans together, so that one C suits a handful of passes and thousands
 
@@ -93,7 +94,9 @@ class _Side:
         shares = np.where(
             is_target, self._target_share / is_target.sum(), (1 - self._target_share) / (~is_target).sum()
         )
-        exponents = as_rows(points) @ as_columns(points) if len(points) <= PRECOMPUTED_SCANS else None
+        exponents = None
+        if len(points) <= min(PRECOMPUTED_SCANS, PRECOMPUTED_SCANS_PER_FEATURE * points.shape[1]):
+            exponents = as_rows(points) @ as_columns(points)
         for gamma in gammas:
             inputs = points if exponents is None else kernel(exponents * np.float32(gamma)).astype(np.float64)
             scale = np.float32(np.sqrt(gamma))

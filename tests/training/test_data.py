@@ -222,6 +222,12 @@ def test_a_raven_table_lists_each_selection_once(caplog):
     assert caplog.text == ""
 
 
+def test_an_absolute_path_names_the_same_recording(caplog):
+    touch("site/day.wav")
+    table(f"file,label\n{Path('site/day.wav').resolve()},bus\n", "site/labels.csv")
+    assert len(read_examples("site")) == 1 and not caplog.text
+
+
 def test_a_raven_table_of_several_files_from_another_computer():
     touch("one.wav", "two.wav")
     rows = (
