@@ -39,7 +39,8 @@ def run_jobs(
     """`job(item)` for each item, in order, on the workers that `workers` chose (by default, this process).
 
     `cost_s` is a rough guess at the time on one core: starting workers is not worth it for less than
-    `WORTH_WORKERS_S`. A job that `frees_gil` for most of its time runs on threads, which start at once. What a job logs on a worker is logged here.
+    `WORTH_WORKERS_S`. A job that `frees_gil` for most of its time runs on threads, which start at once.
+    What a job logs on a worker is logged here.
     """
     progress(task, 0, len(items))
     results: Iterator[Result] = map(job, items)

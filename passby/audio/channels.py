@@ -15,6 +15,7 @@ log = logging.getLogger(__name__)
 Frames = NDArray[Any]  # (frames, channels): integers that fill their type, or floats of full scale 1.0
 
 DEAD_BELOW_DB = 20.0  # this far under the loudest channel, a channel holds only dither, hiss or crosstalk
+FAINT_DBFS, FAINT_BELOW_DB = -85.0, 6.0  # at the level of 16-bit dither, this far under is enough
 PROBE_STRIDE = 101  # levels come from every 101st frame; a prime, so that mains hum does not hide in it
 MIN_PROBES = 16
 MAX_SAMPLE = 2.0**32  # float files may hold raw counts; anything larger is damage
@@ -45,7 +46,7 @@ class ChannelPicker:
         if column.dtype.kind == "f":
             with np.errstate(over="ignore", invalid="ignore"):
                 return np.ascontiguousarray(column, dtype=np.float32)
-        samples: Samples = np.multiply(column, 2.0 ** (1 - 8 * column.itemsize), dtype=np.float32)
+        samples: Samples = np.multiply(column, 1 / _scale(column), dtype=np.float32)
         return samples - np.float32(1) if column.dtype.kind == "u" else samples
 
     def listen(self, frames: Frames) -> None:
@@ -57,7 +58,12 @@ class ChannelPicker:
         self._energy += np.einsum("ij,ij->j", steps, steps)
         self._last_probe = probes[-1:]
         self._frames += len(frames)
-        alive = self._energy >= self._energy.max() * 10 ** (-DEAD_BELOW_DB / 10)
+        is_faint = (
+            self._energy < 2 * self._frames / PROBE_STRIDE * 10 ** (FAINT_DBFS / 10) * _scale(frames) ** 2
+        )
+        alive = self._energy >= self._energy.max() * 10 ** (
+            -np.where(is_faint, FAINT_BELOW_DB, DEAD_BELOW_DB) / 10
+        )
         if self._frames >= MIN_PROBES * PROBE_STRIDE and not alive[self.channel - 1]:
             dead, self.channel = self.channel, int(alive.argmax()) + 1
             log.info("%s: channel %d carries no signal; using channel %d", self._name, dead, self.channel)
@@ -86,6 +92,10 @@ def mono_blocks(
         which = "" if picker.automatic or frames.shape[1] == 1 else f"channel {picker.channel} is "
         why = "it holds NaN or infinite samples and no signal" if invalid else "every sample is the same"
         raise PassbyError(f"{name}: {which}silent: {why}")
+
+
+def _scale(frames: Frames) -> float:
+    return 1.0 if frames.dtype.kind == "f" else 2.0 ** (8 * frames.itemsize - 1)
 
 
 def _repair(samples: Samples, before: np.float32) -> Samples:

@@ -36,6 +36,7 @@ ALSA_NAMES = {
     "float64_le": "f64le",
 }
 MAX_WAV_HEADER_BYTES = 65536
+OTHER_MAGICS = (b"fLaC", b"OggS", b"FORM", b"caff", b"ID3\x03", b"ID3\x04", b"\x1aE\xdf\xa3")
 
 
 def open_pcm(
@@ -62,6 +63,10 @@ def open_pcm(
 
     def frames() -> Iterator[Frames]:
         pending = reader.read(4)
+        if pending in OTHER_MAGICS:
+            raise PassbyError(
+                f"{name}: not raw PCM, but a sound file; decode it, as in: ffmpeg -i FILE -f s16le -"
+            )
         if pending == b"RIFF":
             _skip_wav_header(reader, (round(rate_hz), channels, 8 * width), name)
             pending = b""

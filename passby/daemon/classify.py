@@ -6,6 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import cast
 
+import numpy as np
+
 from passby.audio.recording import Recording
 from passby.daemon.batch import Batch, OnError, raise_error
 from passby.daemon.findings import Clip, Finding
@@ -14,6 +16,7 @@ from passby.daemon.suitability import checked
 from passby.dsp.envelope import Loudest
 from passby.dsp.resample import Resampler
 from passby.dsp.scans import scanner_for
+from passby.dsp.silence import SilenceCutter
 from passby.files import Paths
 from passby.fusion.model import Model
 from passby.profile import Profile
@@ -40,14 +43,24 @@ def classify(
 
 
 def find_loudest(recording: Recording, profile: Profile, progress: Progress = no_progress) -> Loudest:
-    """Listen to all of a recording, and keep the stretch around its loudest point at the profile's rate."""
+    """Listen to all of a recording, and keep the unbroken sound around its loudest point, resampled."""
     recording = checked(recording, profile, progress)
     resampler = Resampler(recording.rate_hz, profile.rate_hz)
     loudest = Loudest(profile.passes, profile.rate_hz)
+    cutter = SilenceCutter(recording.rate_hz)
+    sounds = [[0, 0]]  # where each unbroken one starts and ends
     for block in recording.blocks():
         loudest.push(resampler.push(block))
+        for sound in filter(None, cutter.push(block)):
+            if sound.start > sounds[-1][1]:
+                sounds.append([sound.start, 0])
+            sounds[-1][1] = sound.start + len(sound.samples)
+    sounds[-1][1] += len(cutter.flush().samples)
     loudest.push(resampler.flush())
     loudest.flush()
+    for start, end in np.rint(np.array(sounds) * (profile.rate_hz / recording.rate_hz)).astype(int).tolist():
+        if start <= loudest.cpa < end and end - start >= scanner_for(profile).size:
+            loudest.keep_only(start, end)
     return loudest
 
 

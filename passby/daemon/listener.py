@@ -8,7 +8,7 @@ import numpy as np
 
 from passby.audio.live import Block, Fault
 from passby.daemon.clock import SampleClock, WallClock
-from passby.daemon.detector import Detector, Finding
+from passby.daemon.detector import APART_S, Detector, Finding
 from passby.daemon.faults import INCIDENT_S, Faults
 from passby.daemon.levels import LevelMeter
 from passby.daemon.messages import Stream
@@ -19,7 +19,7 @@ from passby.profile import Profile
 
 log = logging.getLogger(__name__)
 
-FLAT_BREAK_S = 0.25  # a longer silence ends the stream, or the sound's return would look like a pass
+NAP_S = 0.25  # while there is no sound
 
 
 class Listener:
@@ -51,7 +51,7 @@ class Listener:
     @property
     def due_s(self) -> float:
         """When, on the monotonic clock, a microphone will have brought enough for the next decision."""
-        return self._arrived_s + (FLAT_BREAK_S if self._detector is None else self._detector.idle_s)
+        return self._arrived_s + (NAP_S if self._detector is None else self._detector.idle_s)
 
     def hear(self, block: Block, *, source: str, real_time: bool) -> None:
         if block.rate_hz != self._rate_hz:
@@ -62,8 +62,7 @@ class Listener:
         self._arrived_s, self.lag_s = block.arrived_s, time.monotonic() - block.arrived_s
         self.meter.push(block.samples, block.rate_hz)
         self._faults.set("signal", self.meter.fault)
-        if self.meter.flat_s >= FLAT_BREAK_S or (self.meter.flat_s and self._detector is None):
-            self.interrupt()
+        if self.meter.flat_s and self._detector is None:
             return
         samples = block.samples
         if self._detector is None:
@@ -71,6 +70,8 @@ class Listener:
             samples = samples[sound_begins:]
             self._begin(self.offset_s - len(samples) / block.rate_hz, source, real_time=real_time)
         self._run(lambda detector: detector.push(samples))
+        if self.meter.flat_s >= APART_S:  # the microphone may be reopened, which breaks the sample count
+            self.interrupt()
 
     def require_fit(self, model: Model | None) -> None:
         """Raises if a model does not suit the audio heard so far."""
@@ -85,9 +86,9 @@ class Listener:
         else:
             self._run(lambda detector: detector.swap(model))
 
-    def interrupt(self) -> None:
+    def interrupt(self, *, is_end_of_input: bool = False) -> None:
         """Close the open events. What is heard next starts a new stream."""
-        self._run(Detector.flush)
+        self._run(Detector.flush if is_end_of_input else Detector.interrupt)
         self._detector = None
 
     def mind_clock(self) -> None:
@@ -102,7 +103,7 @@ class Listener:
             self._clock = SampleClock(end_s, block.arrived_s)
             return
         # A flat microphone is reopened now and then; what that skips is no loss.
-        resumes = block.after_gap or (real_time and self.meter.flat_s >= FLAT_BREAK_S)
+        resumes = block.after_gap or (real_time and self.meter.flat_s >= APART_S)
         if resumes:
             missing_s = max(0.0, self._clock.lateness_s(end_s, block.arrived_s))
         elif not (missing_s := self._clock.observe(end_s, block.arrived_s)):

@@ -46,12 +46,13 @@ class Subscriber:
         self,
         sensors: str | Sequence[str | Sensor] = DEFAULT_ENDPOINT,
         *,
-        topics: Sequence[str] = ("alert",),
-        remember: Path | None = None,
+        topics: str | Sequence[str] = "alert",
+        remember: str | Path | None = None,
         from_start: bool = False,
-        key: Path | None = None,
+        key: str | Path | None = None,
         plain_text: bool = False,
     ) -> None:
+        topics = [topics] if isinstance(topics, str) else topics
         for topic in set(topics) - set(TOPICS):
             raise PassbyError(f"unknown topic '{topic}'; {suggest(topic, TOPICS)}")
         given = [sensors] if isinstance(sensors, str) else sensors
@@ -59,9 +60,9 @@ class Subscriber:
         for sensor in unique.values():
             require_secure(sensor, has_key=key is not None, plain_text=plain_text)
         self.topics = topics
-        keys = read_key_pair(key) if key else None
-        self._remember, self._saved = remember, b""
-        self._memory = _recall(remember)
+        keys = read_key_pair(Path(key)) if key else None
+        self._remember, self._saved = Path(remember) if remember else None, b""
+        self._memory = _recall(self._remember)
         self._save()  # a place that cannot be kept is an error now, not after the first alert
         self._board = Switchboard(topics, keys)
         self._links: list[Link] = []

@@ -51,6 +51,11 @@ class Loudest:
     def flush(self) -> None:
         self._follow(self._envelope.flush())
 
+    def keep_only(self, start: int, end: int) -> None:
+        """After `flush`: drop the audio outside these sample counts."""
+        self.samples = self.samples[max(0, start - self.start) : end - self.start]
+        self.start = max(self.start, start)
+
     def _follow(self, levels_db: Floats | None) -> None:
         tick = self._envelope.size
         if levels_db is not None:

@@ -16,7 +16,7 @@ from passby.profile import Profile
 
 EARLY_SCANS = 3  # fewer can be one bang or gust
 UNKNOWN_DROP = 0.5  # an unknown sound's score stays at least this far under the threshold, and under 0
-DOUBTED_DROP = 0.05  # doubt alone takes a score no further under the threshold than this
+DOUBTED_DROP = 0.05  # doubt alone takes a score this far under the threshold and the prior, and no further
 DOUBT_ZONE = 0.7  # this near to the gate's border, a sound starts to lose score
 DOUBT_COST = 12.0  # and this steeply
 EARLY_CAUTION = 0.2  # widens that zone for early alerts, whose few scans can mislead the gate
@@ -123,12 +123,14 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
     def judge(self, evidence: Evidence) -> Verdict:
         """The verdict on one or more scans."""
         llr, is_known = self.total(evidence)
+        slope, offset = self.calibration.slope, self.calibration.offset
+        no_evidence = min(self.threshold, -offset / slope if slope > 0 else 0.0)
         if not is_known:
-            llr = min(llr, self.threshold, 0.0) - UNKNOWN_DROP
+            llr = min(llr, no_evidence, 0.0) - UNKNOWN_DROP
         elif llr <= self.threshold:
             # Doubt can withhold an alert, but it is no evidence that a vehicle is clutter.
             undoubted = self.accumulator.total(evidence.llrs, evidence.weights)
-            llr = max(llr, min(undoubted, self.threshold - DOUBTED_DROP))
+            llr = max(llr, min(undoubted, no_evidence - DOUBTED_DROP))
         types = evidence.running_mean(evidence.type_scores)[-1]
         prior = self.profile.fusion.prior
         log_odds = self.calibrated(llr) + math.log(prior / (1 - prior))

@@ -47,7 +47,7 @@ def is_acids(examples: Iterable[Example]) -> bool:
 def match_targets(names: Iterable[str], labels: Iterable[str]) -> list[str]:
     """The labels that the user's target names mean, once each, in the order given."""
     known = {tidy_label(label): label for label in sorted(set(labels)) if label != BACKGROUND}
-    targets = list(dict.fromkeys(map(tidy_label, names)))
+    targets = list(dict.fromkeys(map(tidy_label, [names] if isinstance(names, str) else names)))
     if not targets:
         raise PassbyError("name at least one target type")
     for target in targets:

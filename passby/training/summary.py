@@ -67,8 +67,8 @@ def summarize(ensemble: Ensemble, model: Model) -> Summary:
 
 def describe_summary(summary: Summary) -> list[str]:
     """Lines for people."""
-    by_type = ", ".join(f"{name} {rate:.0%}" for name, rate in summary.detection_rates.items())
-    counts = ", ".join(f"{count} {label}" for label, count in summary.passes.items())
+    by_type = ", ".join(f"{name}: {rate:.0%}" for name, rate in summary.detection_rates.items())
+    counts = ", ".join(f"{label} ({count})" for label, count in summary.passes.items())
     support = f"{summary.clutter_passes} passes: enough to support {summary.pfa * 100:g}%"
     if not summary.enough_clutter:
         support = (
@@ -83,6 +83,8 @@ def describe_summary(summary: Summary) -> list[str]:
         f"at {summary.passes_per_hour} clutter passes an hour",
         f"  Clutter           {support}",
     ]
-    if summary.background_alert_rate is not None:
+    if summary.passes.keys() <= {*summary.priors, BACKGROUND}:
+        lines.append("  The only clutter is background, so any other vehicle may alert")
+    elif summary.background_alert_rate is not None:
         lines.append(f"  Background        {summary.background_alert_rate:.1%} of its recordings would alert")
     return lines

@@ -26,6 +26,12 @@ CHANGES = {
     "lossy.ogg": lambda x: (soxr.resample(x, 8000, 48000), 48000, "VORBIS"),
     "dead left.wav": lambda x: (np.column_stack([0 * x, x]), 8000, "PCM_16"),
     "dead right.wav": lambda x: (np.column_stack([x, 0 * x]), 8000, "PCM_16"),
+    "dither left.wav": lambda x: (
+        np.column_stack([np.resize([1, 0, -1], len(x)), 6 * x / x.std()]) / 2**15,
+        8000,
+        "PCM_24",
+    ),
+    "padded.wav": lambda x: (np.append(x, np.zeros(9000)), 8000, "PCM_16"),
     "inverted.aiff": lambda x: (np.column_stack([-x, x]), 8000, "PCM_16"),
 }
 

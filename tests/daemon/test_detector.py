@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from passby import Detector, load_model
+from passby import Detector, PassbyError, load_model
 from passby.fusion.model import Model
 from passby.training.simulator import simulate_stream
 
@@ -85,3 +85,50 @@ def test_a_failure_in_one_event_leaves_the_next_to_alert(model, street, monkeypa
     monkeypatch.setattr(Model, "evidence", fail_once)
     events = [finding for finding in hear(model, [street[0]]) if finding.topic == "event"]
     assert events[0].verdict is None and events[2].alerted and "could not be scored" in caplog.text
+
+
+def silence(seconds):
+    return np.zeros(round(seconds * RATE_HZ), np.float32)
+
+
+@pytest.fixture(scope="module")
+def bare_clip(street):
+    """The two seconds on each side of a target's closest point: nothing stands out in it."""
+    samples, truth = street
+    return samples[round((truth[0].cpa_s - 2) * RATE_HZ) :][: 4 * RATE_HZ]
+
+
+@pytest.mark.parametrize("live", [False, True])
+@pytest.mark.parametrize("size", [800, 10**7])
+def test_drop_outs_are_no_events(model, live, size):
+    noise = np.random.default_rng(0).normal(0, 0.01, (8, 15 * RATE_HZ)).astype(np.float32)
+    stream = np.concatenate([noise[0], *(np.append(silence(1), part[: 5 * RATE_HZ]) for part in noise[1:])])
+    detector = Detector(model, rate_hz=RATE_HZ, live=live)
+    assert (
+        not [f for at in range(0, len(stream), size) for f in detector.push(stream[at : at + size])]
+        + detector.flush()
+    )
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_padding_moves_a_clips_times_and_nothing_else(model, bare_clip, live):
+    detector = Detector(model, rate_hz=RATE_HZ, live=live)
+    padded = detector.push(np.concatenate([silence(1), bare_clip, silence(3), bare_clip, silence(1)]))
+    _, alone = hear(model, [bare_clip])
+    assert [(finding.topic, finding.number) for finding in padded] == [
+        (t, n) for n in (0, 1) for t in ("alert", "event")
+    ]
+    assert [event.cpa_s - alone.cpa_s for event in padded[1::2]] == pytest.approx([1, 8])
+    assert [event.verdict.llr for event in padded[1::2]] == pytest.approx([alone.verdict.llr] * 2, abs=1e-3)
+
+
+def test_a_live_stream_reports_no_clip_that_is_cut_off_or_no_target(model, bare_clip):
+    cut, other = (Detector(model, rate_hz=RATE_HZ, live=True) for _ in range(2))
+    assert not cut.push(bare_clip) + cut.interrupt()
+    assert not other.push(np.random.default_rng(0).normal(0, 0.01, (5 * RATE_HZ, 1))) + other.flush()
+
+
+@pytest.mark.parametrize(("block", "cause"), [(np.ones((9, 2)), "mono"), (np.full(RATE_HZ, np.nan), "NaN")])
+def test_a_bad_block_is_named(model, block, cause):
+    with pytest.raises(PassbyError, match=cause):
+        Detector(model, rate_hz=RATE_HZ).push(block)

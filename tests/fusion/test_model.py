@@ -49,6 +49,8 @@ def test_verdicts_are_consistent_and_probability_rises_with_the_score(trained):
     assert all(
         v.target == (v.llr > v.threshold) and v.label == max(v.scores, key=v.scores.get) for v in verdicts
     )
+    doubted = [trained.model.judge(e) for e in events if trained.model.doubt(e)[1][-1] > 3]
+    assert doubted and all(v.target or v.probability < v.prior for v in doubted)
     probabilities = [verdict.probability for verdict in verdicts]
     assert probabilities == sorted(probabilities) and probabilities[0] < 0.1 and probabilities[-1] > 0.9
 

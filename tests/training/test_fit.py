@@ -69,7 +69,7 @@ def test_every_method_can_be_saved_and_run(trained, road_data, target_pass, tmp_
 @pytest.mark.parametrize(
     ("count", "options", "cause"),
     [
-        (None, {"targets": ["truk"]}, "did you mean 'truck'"),
+        (None, {"targets": "truk"}, "did you mean 'truck'"),
         (None, {"targets": ["truck"], "pfa": 5}, "5% is 0.05"),
         (32, {"targets": ["truck"]}, "'truck' is too small to train on: 2 recording"),
         (None, {"targets": ["truck"], "profile": "rood"}, "did you mean 'road'"),
