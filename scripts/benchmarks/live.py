@@ -13,7 +13,7 @@ from scripts.faults.capture import is_hearing
 from scripts.faults.rig import Daemon, Json, PlainSubscriber
 
 
-def measure_live(model: Path, traffic: Path, *, seconds: float = 390) -> dict[str, float]:
+def measure_live(model: Path, traffic: Path, *, seconds: float = 260) -> dict[str, float]:
     """Plays a WAV of traffic for `seconds` of real time.
 
     CPU and memory are those of all the daemon's processes, after its start. Latency runs from when the last

@@ -65,7 +65,7 @@ def test_a_broken_last_frame_is_reported(caplog):
     [
         (b"", {}, "empty"),
         (bytes(400), {}, "silent"),
-        (encoded("PCM_16", "FLAC"), {}, "not raw PCM"),
+        (b"fLaC" + bytes(100), {}, "not raw PCM"),
         (encoded("PCM_16", "WAV"), {"rate_hz": 48000}, "header says 8000 Hz"),
         (b"", {"sample_format": "S24_LE"}, "unknown sample format"),
         (b"", {"rate_hz": 0}, "rate of 0 Hz"),
