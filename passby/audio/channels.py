@@ -46,7 +46,8 @@ class ChannelPicker:
         if column.dtype.kind == "f":
             with np.errstate(over="ignore", invalid="ignore"):
                 return np.ascontiguousarray(column, dtype=np.float32)
-        samples: Samples = np.multiply(column, 1 / _scale(column), dtype=np.float32)
+        samples: Samples = column.astype(np.float32)
+        samples *= np.float32(1 / _scale(column))
         return samples - np.float32(1) if column.dtype.kind == "u" else samples
 
     def listen(self, frames: Frames) -> None:

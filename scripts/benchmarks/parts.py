@@ -24,7 +24,7 @@ from scripts.benchmarks.timing import call, command, python
 from scripts.quality.acids import TARGETS
 
 Rows = Iterator[list[str]]
-OUTER_FOLDS = 3  # each costs the baseline minutes
+OUTER_FOLDS = 5
 PAPER = ["--targets", ",".join(TARGETS), "--profile", "paper"]
 
 
@@ -85,14 +85,17 @@ def training(inputs: Inputs) -> Rows:
 
     options = ["--folds", str(OUTER_FOLDS), "--repeats", "1", "--no-resume", "--json"]
     evaluate = [sys.executable, "-m", "passby", "evaluate", inputs.acids, *PAPER, *options]
-    ours = call(lambda: printed.append(json.loads(subprocess.check_output(evaluate))))
-    yield _faster(f"`evaluate`, {OUTER_FOLDS} folds, all combiners", ours.wall_s, call(cross_validate).wall_s)
+    base_s = call(cross_validate).wall_s
+    ours = call(lambda: printed.append(json.loads(subprocess.check_output([*evaluate, "--no-compare"]))))
+    yield _faster(f"`evaluate --no-compare`, {OUTER_FOLDS} folds", ours.wall_s, base_s)
+    ours = command("evaluate", inputs.acids, *PAPER, *options)
+    yield _faster("The same with 15 more methods, which the baseline lacks", ours.wall_s, base_s)
     is_target = np.isin([example.label for example in examples], TARGETS)
     area, base = (
         printed[0]["combiners"][0]["events"]["pauc"]["value"],
         pauc(scores[is_target], scores[~is_target]),
     )
-    yield ["Its event PAUC", f"{area:.3f}", f"{base:.3f}", f"{area - base:+.3f}"]
+    yield ["Event PAUC", f"{area:.3f}", f"{base:.3f}", f"{area - base:+.3f}"]
 
 
 def live(inputs: Inputs) -> Rows:
@@ -156,4 +159,4 @@ def _slower(work: str, ours: float, base: float, unit: str = "s") -> list[str]:
 
 
 def _faster(work: str, ours_s: float, base_s: float) -> list[str]:
-    return [work, f"{ours_s:.3g} s", f"{base_s:.0f} s", f"{base_s / ours_s:.0f} times faster"]
+    return [work, f"{ours_s:.3g} s", f"{base_s:.0f} s", f"{base_s / ours_s:.1f} times faster"]

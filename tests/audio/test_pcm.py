@@ -71,7 +71,7 @@ def test_a_broken_last_frame_is_reported(caplog):
         (b"", {"rate_hz": 0}, "rate of 0 Hz"),
         (b"", {"channels": 0}, "0 channels"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_bad_input_is_named(content, options, message):
     with pytest.raises(PassbyError, match=message):
