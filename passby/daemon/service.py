@@ -33,8 +33,7 @@ from passby.profile import load_profile
 log = logging.getLogger(__name__)
 
 TICK_S = 0.2
-MAX_NAP_S = 0.35
-ARRIVAL_S = BLOCK_S + 0.025  # by then, a sample has left its block and, nearly always, the resampler
+MAX_NAP_S = 0.32
 CHORES_S = 1.0
 REOPEN_FLAT_S = 10.0
 CLOSE_S = 0.3  # for each of the sockets, the journal and the clips: a stop must take under 2 s
@@ -121,7 +120,7 @@ class _Service:
 
     def _wait(self) -> None:
         # Waking costs more than listening does, so sleep through blocks that cannot decide anything.
-        nap_s = self._listener.due_s + ARRIVAL_S - time.monotonic() if self._source.real_time else 0
+        nap_s = self._listener.due_s + BLOCK_S - time.monotonic() if self._source.real_time else 0
         if nap_s > 0.005:
             self._outlets.wait(None, min(nap_s, MAX_NAP_S), self._reload)
         else:

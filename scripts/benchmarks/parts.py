@@ -155,7 +155,7 @@ def _problem(scans: ScanSet, target: str) -> tuple[np.ndarray, np.ndarray, np.nd
 
 
 def _slower(work: str, ours: float, base: float, unit: str = "s") -> list[str]:
-    return [work, f"{ours:.3g} {unit}", f"{base:.3g} {unit}", f"{ours / base:.2f} times"]
+    return [work, *(f"{float(f'{cost:.3g}'):g} {unit}" for cost in (ours, base)), f"{ours / base:.2f} times"]
 
 
 def _faster(work: str, ours_s: float, base_s: float) -> list[str]:

@@ -54,25 +54,20 @@ def _on_road(folder: Path, simulated: list[Example]) -> Table:
 
 
 def on_acids(folder: Path) -> Iterator[Table]:
-    changes = _changes("acids", added=())
+    changes = _changes("acids")
     changes["Scans weighted by level"] = {"fusion": {"level_weighting": 0.4}}
     changes["No relevance weighting"] = {"svm": {"relevance": 0}}
     changes["Harmonics up to the 12th only"] = {"scans": {"last_harmonic": 12}}
     with tempfile.TemporaryDirectory() as scratch:
-        sets = [
-            acids.simulate(Path(scratch, str(seed)), seed=seed, spread=HARD_SPREAD) for seed in OTHER_SEEDS
-        ]
+        examples = acids.simulate(Path(scratch), seed=OTHER_SEEDS[0], spread=HARD_SPREAD)
         rows = []
         for name, change in changes.items():
-            scores = [
-                _scores(each, [clips.split(each, 0)], acids.TARGETS, "acids", change)[0] for each in sets
-            ]
-            area, right = np.mean([[each.pauc, each.right_type] for each in scores], axis=0)
-            rows.append([name, f"{area:.3f}", f"{right:.1%}"])
+            (scores,) = _scores(examples, [clips.split(examples, 0)], acids.TARGETS, "acids", change)
+            rows.append([name, f"{scores.pauc:.3f}", f"{scores.right_type:.1%}"])
     yield Table("The acids profile, on simulated passes", ["Change", "Event PAUC", "Right type"], rows)
 
 
-def _changes(base: str, *, added: Sequence[str]) -> dict[str, Changes]:
+def _changes(base: str, *, added: Sequence[str] = ()) -> dict[str, Changes]:
     features = load_profile(base).scans.features
     changes: dict[str, Changes] = {"None": {}}
     for name in features:
