@@ -31,8 +31,10 @@ def open_compressed(path: Path, *, ignore_length: bool = False) -> Source:
         stream = container.streams.audio[0]
         frames = None
         if stream.duration and stream.time_base and not ignore_length and _states_length(container, path):
-            frames = round(stream.duration * stream.time_base * stream.rate)
-        return Source(float(stream.rate), stream.channels, frames, partial(_read, path, options, frames))
+            frames = round(stream.duration * stream.time_base * stream.cctx.rate)
+        return Source(
+            float(stream.cctx.rate), stream.cctx.channels, frames, partial(_read, path, options, frames)
+        )
 
 
 @contextmanager
@@ -44,13 +46,13 @@ def _open(path: Path, options: dict[str, str]) -> Iterator[InputContainer]:
         if not is_mp4:
             problem = "not a sound file, or its header is damaged"
         try:
-            container = av.open(file, "r", container_options=options, metadata_errors="replace")
+            container = av.open(file, "r", container_options=options)
         except (av.FFmpegError, OSError) as error:
             raise PassbyError(f"{path}: {problem}") from error
         with container:
             if not container.streams.audio:
                 raise PassbyError(f"{path}: has no sound track")
-            codec = container.streams.audio[0].codec_context
+            codec = container.streams.audio[0].cctx
             if not (codec and codec.sample_rate and codec.channels):
                 raise PassbyError(f"{path}: {problem}")
             yield container
@@ -71,7 +73,7 @@ def _read(
     path: Path, options: dict[str, str], frames: int | None, position: int, block_frames: int, warn: Warn
 ) -> Iterator[Frames]:
     with _open(path, options) as container:
-        rate_hz = container.streams.audio[0].rate
+        rate_hz = container.streams.audio[0].cctx.rate
         pending: list[Frames] = []
         sent = position
         for at, piece in _place(_decode(container, position / rate_hz, warn), rate_hz, warn):
@@ -92,7 +94,7 @@ def _read(
 def _decode(container: InputContainer, start_s: float, warn: Warn) -> Iterator[tuple[float | None, Frames]]:
     """Each frame that can be decoded, from a little before `start_s`, with its time stamp in seconds."""
     stream = container.streams.audio[0]
-    shape, time_base = (stream.rate, stream.channels), stream.time_base or 0
+    shape, time_base = (stream.cctx.rate, stream.cctx.channels), stream.time_base or 0
     origin_s = float((stream.start_time or 0) * time_base)
     interleave = av.AudioResampler(format="flt")
     from_start = start_s <= PREROLL_S or not time_base

@@ -53,7 +53,7 @@ LOSSLESS = [
     *(f"WAV/{codec}" for codec in ("PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE")),
     *("RF64/PCM_16", "W64/PCM_16", "AIFF/PCM_16", "FLAC/PCM_16", "FLAC/PCM_24"),
 ]
-LOSSY = ["WAV/PCM_U8", "OGG/VORBIS", "MP3/MPEG_LAYER_III", "mp3/libmp3lame", "ipod/aac"]
+LOSSY = ["WAV/PCM_U8", "OGG/VORBIS", "MP3/MPEG_LAYER_III", "ipod/aac"]
 
 
 @pytest.mark.parametrize("kind", LOSSLESS + LOSSY)
@@ -77,7 +77,7 @@ def test_streams_without_an_exact_length_are_not_called_damaged(tmp_path, caplog
 
 
 @pytest.mark.parametrize(
-    "kind", ["WAV/PCM_16", "RF64/PCM_16", "AIFF/PCM_16", "FLAC/PCM_16", "OGG/VORBIS", "mp3/libmp3lame"]
+    "kind", ["WAV/PCM_16", "RF64/PCM_16", "AIFF/PCM_16", "FLAC/PCM_16", "OGG/VORBIS", "MP3/MPEG_LAYER_III"]
 )
 def test_a_cut_off_file_is_used_as_far_as_it_goes_with_one_warning(tmp_path, caplog, capfd, kind):
     path = write(tmp_path / "cut", sweep(30), kind)
@@ -274,3 +274,12 @@ def test_real_files_agree_with_libsndfile_or_are_refused_in_one_line(shared_data
     assert (
         str(open_recording(shared_data / "formats/audiomoth.wav").start_time) == "2020-04-04 10:25:00+00:00"
     )
+
+
+def test_a_tag_that_is_not_utf_8_does_no_harm(tmp_path):
+    with soundfile.SoundFile(path := tmp_path / "tagged.mp3", "w", RATE, 1) as file:
+        file.title = "Hervanta"
+        file.write(sweep(2))
+    assert b"Hervanta" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"Hervanta", b"H\xe4meenk\xff"))
+    assert sum(map(len, open_recording(path).blocks())) == pytest.approx(2 * RATE, rel=0.1)

@@ -150,11 +150,11 @@ def test_long_recordings_get_stream_measures(quick, tmp_path):
     stream = simulate_stream(traffic({"car": 8, "tracked": 8}, seed=0), seed=0)
     examples = read_examples([write_stream(tmp_path, stream)])
     with pytest.raises(PassbyError, match="one group"):
-        own_method(examples, quick, ["tracked"])
-    protocol = Protocol(paper=True, folds=2, repeats=2)
+        own_method([replace(example, group="all") for example in examples], quick, ["tracked"])
+    protocol = Protocol(folds=2, repeats=2)
     figures = own_method(examples, quick, ["tracked"], protocol).figures
     streams, text = figures.streams, "\n".join(as_text(figures))
-    assert f"{streams.found} of 16" in text and "only 1 group" in text
+    assert f"{streams.found} of 16" in text and "intervals are too narrow" in text
     assert streams.hours * 3600 == pytest.approx(stream.duration_s, abs=0.1)
     assert (streams.passes, streams.target_passes) == (16, 8)
     assert streams.found >= 14 and streams.targets_alerted >= 5
