@@ -17,7 +17,7 @@ OUT = 1
 HEADER = struct.Struct("<cId")  # kind, bytes that follow, the monotonic clock
 OPENED, AUDIO, AUDIO_AFTER_GAP, DEVICES, FAILED, NO_PORTAUDIO = b"O", b"A", b"G", b"D", b"F", b"P"
 
-BLOCK_S = 0.045  # each block costs a wake-up, and a decision waits for the end of its block
+BLOCK_S = 0.05  # each block costs a wake-up, and a decision waits for the end of its block
 BUFFER_S = 2.8 * BLOCK_S  # asked for more, ALSA would hand over blocks in pairs
 GIVE_UP_S = 12  # without progress; this also ends a hung process whose parent was killed
 MAX_REAL_CHANNELS = 16  # sound servers and ALSA plug-ins claim 32 or more, whatever is behind them
