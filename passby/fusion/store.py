@@ -1,4 +1,4 @@
-"""The model file: a zip of JSON and .npy arrays. `docs/models.md` describes the format."""
+"""The model file: a zip of JSON and .npy arrays. `docs/training.md` describes the format."""
 
 import hashlib
 import io
