@@ -7,6 +7,7 @@ from pathlib import Path
 from passby.training.evaluation.tables import Table
 from scripts.benchmarks import parts
 from scripts.benchmarks.inputs import Inputs
+from scripts.parts import parse_parts
 
 PARTS = {
     "road": parts.road_replay,
@@ -20,11 +21,8 @@ PARTS = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m scripts.benchmarks", description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default, all")
     parser.add_argument("--data", type=Path, default="../shared/data", help="with road and background")
-    arguments = parser.parse_args()
-    for name in set(arguments.parts) - set(PARTS):
-        parser.error(f"unknown part: {name}")
+    arguments = parse_parts(parser, PARTS, default="all")
     with tempfile.TemporaryDirectory(prefix="passby-speed-") as scratch:
         inputs = Inputs(arguments.data, Path(scratch))
         for name in arguments.parts or PARTS:

@@ -9,6 +9,7 @@ from pathlib import Path
 from scripts.faults import capture, delivery, machine
 from scripts.faults.rig import Json
 from scripts.faults.sounds import train_model
+from scripts.parts import parse_parts
 
 PARTS: dict[str, Callable[[Path, Path], Json]] = {
     "full-disk": machine.full_disk,
@@ -23,10 +24,7 @@ PARTS: dict[str, Callable[[Path, Path], Json]] = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m scripts.faults", description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default, all")
-    names = parser.parse_args().parts or list(PARTS)
-    for name in set(names) - set(PARTS):
-        parser.error(f"unknown part: {name}")
+    names = parse_parts(parser, PARTS, default="all").parts or list(PARTS)
     with tempfile.TemporaryDirectory(prefix="passby-faults-") as scratch:
         model = train_model(Path(scratch))
         for name in names:

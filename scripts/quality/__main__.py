@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from passby.parallel import workers
+from scripts.parts import parse_parts
 from scripts.quality import ablation, adding, goals
 
 PARTS = {
@@ -17,13 +18,10 @@ PARTS = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m scripts.quality", description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default, the first two")
     parser.add_argument(
         "--data", type=Path, default="../shared/data", help="with road, background and aircraft"
     )
-    arguments = parser.parse_args()
-    for name in set(arguments.parts) - set(PARTS):
-        parser.error(f"unknown part: {name}")
+    arguments = parse_parts(parser, PARTS, default="the first two")
     with workers():
         for name in arguments.parts or ["road", "acids"]:
             for table in PARTS[name](arguments.data):
