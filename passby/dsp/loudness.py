@@ -3,19 +3,18 @@
 They are in dB SPL given `full_scale_db_spl`; without it, a 1 kHz sine that fills the range is 0 dB.
 """
 
-import math
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from passby.arrays import Floats, Samples
-from passby.dsp.weighting import WeightedEnergy, doubled_steps, run_recursion
+from passby.dsp.weighting import WeightedEnergy
 
 FAST_S = 0.125
 SETTLE_S = 0.5  # by then the weightings have forgotten what came before
 NOISE_STEP_S = 0.1
-BATCH_S, CHUNK_SAMPLES = 2.0, 2**18  # less would be mostly overhead; more would not fit in the CPU's cache
+BATCH_S, CHUNK_S = 2.0, 6.0  # less would be mostly overhead; more would not fit in the CPU's cache
 FULL_SCALE = 0.99
 SILENT_POWER = 1e-20
 
@@ -88,25 +87,27 @@ class NoiseMeter:
 
 class _FastMeter:
     def __init__(self, rate_hz: float) -> None:
-        self._energy, self._fast = WeightedEnergy(rate_hz), np.zeros(1, np.float32)
+        self._energy, self._fast = WeightedEnergy(rate_hz), 0.0
         self.tick, self.tick_s = self._energy.tick, self._energy.tick / rate_hz
 
     def push(self, samples: Samples) -> tuple[Floats, Floats]:
         """For each whole tick, its weighted mean square, and that with the time weighting."""
-        end, size = len(samples) - len(samples) % self.tick, max(CHUNK_SAMPLES // self.tick, 1) * self.tick
-        energies = [self._energy.push(samples[at : min(at + size, end)]) for at in range(0, end, size)]
-        power = np.concatenate(energies or [self._fast[:0]]) / self.tick
-        decay, steps = _fast_decay(self.tick_s)
-        # Energy is taken to arrive evenly through its tick.
-        self._fast = np.concatenate([self._fast[-1:], power * (1 - decay)])
-        run_recursion(self._fast, steps)
-        return power, self._fast[1:]
+        power, fast = np.empty((2, len(samples) // self.tick))
+        decays = _fast_decays(self.tick_s)
+        for first in range(0, len(power), len(decays)):
+            last = min(first + len(decays), len(power))
+            part, left = slice(first, last), decays[: last - first]
+            power[part] = self._energy.push(samples[first * self.tick : last * self.tick]) / self.tick
+            # Energy is taken to arrive evenly through its tick.
+            fast[part] = (self._fast + (1 - decays[0]) * np.cumsum(power[part] / left)) * left
+            self._fast = fast[last - 1]
+        return power, fast
 
 
 @lru_cache(maxsize=4)
-def _fast_decay(tick_s: float) -> tuple[float, tuple[Floats, ...]]:
-    decay = math.exp(-tick_s / FAST_S)
-    return decay, tuple(step[0, 0] for step in doubled_steps(np.array([[decay]])))
+def _fast_decays(tick_s: float) -> Floats:
+    """What is left of a level after each tick of a chunk."""
+    return np.exp(-np.arange(tick_s, CHUNK_S, tick_s) / FAST_S)
 
 
 def _decibels(power: Floats, full_scale_db_spl: float | None) -> Floats:

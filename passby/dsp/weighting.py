@@ -13,7 +13,7 @@ from passby.arrays import Floats, Samples
 
 HIGH_PASS_HZ = (20.598997, 20.598997, 107.65265, 737.86223)  # the standard's Annex E
 LOW_PASS_HZ = 12194.217  # twice
-STATES = 6
+STATES = len(HIGH_PASS_HZ)
 TICK_S = 0.005
 NEGLIGIBLE = 1e-12  # smaller weights become zero, as subnormal numbers are slow
 
@@ -33,54 +33,40 @@ class WeightedEnergy:
 
     def __init__(self, rate_hz: float) -> None:
         self._weights = _block_weights(rate_hz)
-        self.tick = self._weights.row * self._weights.rows
+        self.tick = self._weights.tick
         self._state: Floats | None = None
 
     def push(self, samples: Samples) -> Floats:
-        """Takes a whole number of ticks."""
+        """Takes one or more whole ticks."""
         weights, ticks = self._weights, len(samples) // self.tick
         if self._state is None:
             self._state = weights.at_rest * samples[0]  # so that a constant offset makes no click
-        rows = samples.reshape(-1, weights.row)
-        added = (rows @ weights.row_to_state).reshape(ticks, -1)
-        states = np.concatenate([self._state[None], added @ weights.rows_to_tick])
-        run_recursion(states, weights.tick_steps)
-        self._state = states[-1]
-        shared = (rows @ weights.row_to_shared).reshape(ticks, -1)
-        shared += added @ weights.rows_to_shared
-        shared += states[:-1] @ weights.tick_to_shared
+        rows = samples.reshape(-1, len(weights.row_to_slow))
+        slow = (rows @ weights.row_to_slow).reshape(ticks, -1)
         rest = (rows @ weights.row_to_rest).reshape(ticks, -1)
+        states = np.concatenate([self._state[None], slow @ weights.slow_to_state])
+        for doubling, step in enumerate(weights.tick_steps):  # each state gains all that came before it
+            states[2**doubling :] += np.dot(states[: -(2**doubling)], step)
+        self._state = states[-1]
+        shared = slow @ weights.slow_to_shared
+        shared += states[:-1] @ weights.state_to_shared
         return np.asarray(np.vecdot(rest, rest) + np.vecdot(shared, shared))
 
 
-def run_recursion(values: Floats, steps: tuple[Floats, ...]) -> None:
-    """In place, `values[n] += values[n - 1] @ step` for each n in turn, given `doubled_steps(step)`."""
-    for doubling, step in enumerate(steps[: (len(values) - 1).bit_length()]):
-        values[2**doubling :] += np.dot(values[: -(2**doubling)], step)
-
-
-def doubled_steps(step: Floats) -> tuple[Floats, ...]:
-    """The 1st, 2nd, 4th and further powers of a decaying step, for as long as they matter."""
-    steps = []
-    while np.abs(step).max() > NEGLIGIBLE:
-        steps.append(_single(step))
-        step = step @ step
-    return tuple(steps)
-
-
 class _BlockWeights(NamedTuple):
-    """A row's output is given in a rotated basis, in which the state touches only the six `shared` values."""
+    """A row's output is given in a rotated basis, in which the state touches only the four `shared` values.
 
-    row: int  # samples
-    rows: int  # in a tick
+    A row's `slow` values are what it adds to the state, and to those four.
+    """
+
+    tick: int  # samples
     at_rest: Floats  # the state under a constant input of 1
-    row_to_state: Floats
-    row_to_shared: Floats
+    row_to_slow: Floats
     row_to_rest: Floats
-    rows_to_tick: Floats
-    rows_to_shared: Floats
-    tick_to_shared: Floats
-    tick_steps: tuple[Floats, ...]
+    slow_to_state: Floats  # these three are over a whole tick
+    slow_to_shared: Floats
+    state_to_shared: Floats
+    tick_steps: tuple[Floats, ...]  # what is left of a state after 1, 2, 4 and more ticks
 
 
 @lru_cache(maxsize=4)
@@ -89,56 +75,56 @@ def _block_weights(rate_hz: float) -> _BlockWeights:
     rows = max(1, round(TICK_S * rate_hz / row))
     # Each response is found by running the filter on each input sample and each state alone.
     samples, state = np.eye(row + STATES)[:, :row], np.eye(row + STATES)[:, row:]
-    output = _filter(samples, state, rate_hz)
-    row_step = state[row:]
+    poles = np.exp(-2 * np.pi * np.array(HIGH_PASS_HZ) / rate_hz)
+    output = _high_pass(samples, state, poles) @ _rest_of_curve(poles, row, rate_hz)
     rotation, _ = np.linalg.qr(output[row:].T, mode="complete")
     output = output @ rotation
-    state_to_shared = output[row:, :STATES]
 
-    # And likewise over a tick, from its first state and from what each row adds.
-    first, *added = np.split(np.eye((rows + 1) * STATES), rows + 1, axis=1)
-    now, shared = first, []
-    for each in added:
-        shared.append(now @ state_to_shared)
-        now = now @ row_step + each
-    to_shared = np.concatenate(shared, axis=1)
+    # And likewise over a tick, from its first state and from each row's slow values.
+    now, *slow = np.split(np.eye((2 * rows + 1) * STATES), 2 * rows + 1, axis=1)
+    shared = []
+    for to_state, to_shared in zip(slow[::2], slow[1::2], strict=True):
+        shared.append(now @ output[row:, :STATES] + to_shared)
+        now = now @ state[row:] + to_state
+    steps = [now[:STATES]]
+    while np.abs(step := steps[-1] @ steps[-1]).max() > NEGLIGIBLE:
+        steps.append(step)
     return _BlockWeights(
-        row,
-        rows,
+        row * rows,
         at_rest=_single(np.eye(STATES)[0]),
-        row_to_state=_single(state[:row]),
-        row_to_shared=_single(output[:row, :STATES]),
+        row_to_slow=_single(np.hstack([state[:row], output[:row, :STATES]])),
         row_to_rest=_single(output[:row, STATES:]),
-        rows_to_tick=_single(now[STATES:]),
-        rows_to_shared=_single(to_shared[STATES:]),
-        tick_to_shared=_single(to_shared[:STATES]),
-        tick_steps=doubled_steps(now[:STATES]),
+        slow_to_state=_single(now[STATES:]),
+        slow_to_shared=_single(np.hstack(shared)[STATES:]),
+        state_to_shared=_single(np.hstack(shared)[:STATES]),
+        tick_steps=tuple(map(_single, steps)),
     )
 
 
-def _filter(samples: Floats, state: Floats, rate_hz: float) -> Floats:
-    """Filters each row, changing its `state`. The poles are the standard's; a zero mends the top of the band."""
-    poles = np.exp(-2 * np.pi * np.array([*HIGH_PASS_HZ, LOW_PASS_HZ]) / rate_hz)
-    *high, low = poles
-    hz = np.array([min(1000, rate_hz / 7), min(15_000, 0.4 * rate_hz)])  # where the curve is met exactly
-    delay = np.exp(-2j * np.pi * hz / rate_hz)
-    response = np.prod([(1 - delay) / (1 - pole * delay) for pole in high], axis=0) / (1 - low * delay) ** 2
-    lacking = 10 ** (a_weighting_db(hz) / 10) / np.abs(response) ** 2
-    # |b0 + b1 delay|^2 is a straight line in the cosine of the frequency.
-    slope = np.diff(lacking)[0] / np.diff(delay.real)[0]
-    at_zero, at_nyquist = np.sqrt(lacking[0] + slope * (np.array([1, -1]) - delay.real[0]))
-    b0, b1 = (at_zero + at_nyquist) / 2, (at_zero - at_nyquist) / 2
-
+def _high_pass(samples: Floats, state: Floats, poles: Floats) -> Floats:
+    """Filters each row, changing its `state`."""
     output = np.empty_like(samples)
     for index, value in enumerate(samples.T):
-        for section, pole in enumerate(high):
+        for section, pole in enumerate(poles):
             value = value - state[:, section]
             state[:, section] += (1 - pole) * value
-        state[:, 4] = value = value + low * state[:, 4]
-        value = value + low * state[:, 5]
-        output[:, index] = b0 * value + b1 * state[:, 5]
-        state[:, 5] = value
+        output[:, index] = value
     return output
+
+
+def _rest_of_curve(poles: Floats, row: int, rate_hz: float) -> Floats:
+    """A cosine transform with the gains that the high-pass lacks. They are smooth, so they need no state."""
+    waves = np.cos(np.pi * np.outer(np.arange(row) + 0.5, np.arange(row) / row))
+    waves /= np.linalg.norm(waves, axis=0)
+    hz = np.geomspace(min(100, rate_hz / 50), rate_hz / 2, 200)
+    delay = np.exp(-2j * np.pi * hz / rate_hz)
+    response = np.prod([(1 - delay) / (1 - pole * delay) for pole in poles], axis=0)
+    lacking = 10 ** (a_weighting_db(hz) / 10) / np.abs(response) ** 2
+    # A tone leaks into every cosine, so the gains are fitted until each tone gets its due.
+    leaks, gains = np.abs(delay[:, None] ** np.arange(row) @ waves) ** 2 / row, np.ones(row)
+    for _ in range(100):
+        gains *= lacking / (leaks @ gains) @ leaks / leaks.sum(axis=0)
+    return np.asarray(waves * np.sqrt(gains))
 
 
 def _single(weights: Floats) -> Floats:
