@@ -9,9 +9,10 @@ from passby.detection.findings import NO_MOTION, Finding
 from passby.detection.motion import Motion, measure_motion, span_s
 from passby.detection.sound import Cut, Window
 from passby.dsp.framing import Tape
-from passby.dsp.loudness import SETTLE_S, measure_loudness
+from passby.dsp.loudness import measure_loudness
 from passby.site import Site
 
+LEAD_S = 0.3  # in which the sound level meter settles, before a pass begins
 SEARCH_STEP_S = 1.6
 EDGE_S = 0.4  # at a dip, one vehicle's tail and the next one's head look like a sweep the other way
 LEAST_HEADWAY_S = 1.3
@@ -27,7 +28,7 @@ class PassMeter:
 
     def hear(self, samples: Samples, *, needed_from_s: float) -> None:
         """It keeps the samples, until no pass can begin among them."""
-        self._tape.forget_before(self._position(needed_from_s - SETTLE_S))
+        self._tape.forget_before(self._position(needed_from_s - LEAD_S))
         self._tape.append(samples)
 
     def measure(self, cut: Cut, window: Window, site: Site, neighbours_s: Sequence[float] = ()) -> Finding:
@@ -35,7 +36,7 @@ class PassMeter:
         offset_s, start_s, cpa_s, end_s = map(
             cut.sound.seconds, (window.ready, window.start, window.cpa, window.end)
         )
-        lead, start, end = map(self._position, (start_s - SETTLE_S, start_s, end_s))
+        lead, start, end = map(self._position, (start_s - LEAD_S, start_s, end_s))
         lead = max(lead, self._tape.start)
         return Finding(
             topic="event",

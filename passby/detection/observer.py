@@ -157,7 +157,7 @@ class PassObserver:
         heard = [(cut, odds) for cut in cuts if (odds := self._odds(cut)) is not None]
         scored = self._scored([cut for cut, odds in heard if self._may_be_target(cut, odds)])
         for cut, odds in heard:
-            if cut in scored and cut.looks and not self._early:
+            if cut in scored and not self._early:
                 try:
                     yield from self._early_alert(cut, scored[cut])
                 except Exception as error:
@@ -185,8 +185,8 @@ class PassObserver:
         if self.model is None:
             return False
         if cut.found.is_open:
-            return cut.can_alert_early
-        if odds >= DOUBTFUL_ODDS or self.options.other_sounds or cut.can_alert_early or self._early:
+            return bool(cut.long_looks)
+        if odds >= DOUBTFUL_ODDS or self.options.other_sounds or cut.long_looks or self._early:
             return True
         limits = self.model.least_likeness  # under them all, no gate would let it through
         return limits is None or cut.found.likeness >= limits.min()
@@ -196,12 +196,17 @@ class PassObserver:
         if not (self.model and cuts):
             return {}
         try:
-            passes = scans_of(cuts, self.profile)
-            if self.model.ordinary_passage is not None:
-                return {cut: Scored(passed, None) for cut, passed in zip(cuts, passes, strict=True)}
-            lengths = [len(each.scans) for each in passes]
-            joined = PassScans.whole(Scans.join([each.scans for each in passes]))
-            likeness = np.repeat([each.likeness for each in passes], lengths)
+            passes = scans_of(cuts, self.profile, self.model.are_suspects)
+            wanted = {
+                cut: passed
+                for cut, passed in zip(cuts, passes, strict=True)
+                if not cut.found.is_open or passed.look_from.max() >= 0
+            }
+            if self.model.ordinary_passage is not None or not wanted:
+                return {cut: Scored(passed, None) for cut, passed in wanted.items()}
+            lengths = [len(each.scans) for each in wanted.values()]
+            joined = PassScans.whole(Scans.join([each.scans for each in wanted.values()]))
+            likeness = np.repeat([each.likeness for each in wanted.values()], lengths)
             evidence = self.model.evidence(joined._replace(likeness=likeness))
         except Exception as error:
             if len(cuts) > 1:
@@ -210,17 +215,17 @@ class PassObserver:
             return {}
         return {
             cut: Scored(passed, evidence[end - len(passed.scans) : end])
-            for cut, passed, end in zip(cuts, passes, accumulate(lengths), strict=True)
+            for (cut, passed), end in zip(wanted.items(), accumulate(lengths), strict=True)
         }
 
     def _early_alert(self, cut: Cut, scored: Scored) -> list[ObservedPass]:
         (passed, evidence), model = scored, self.model
-        if model is None or model.early_threshold is None or evidence is None:
+        if model is None or evidence is None or passed.look_from.max() < 0:
             return []
         # The pass's own texture is not known yet, so each look brings its own.
         evidence = replace(evidence, likeness=np.full(len(evidence), np.inf))
         for scan in model.early_scans(evidence, passed.look_from):
-            look = cut.sound.look_ending_with(cut, scan)
+            look = cut.look_ending_with(passed, scan)
             seen = evidence[passed.look_from[scan] : scan + 1]
             seen = replace(seen, likeness=np.full(len(seen), look.found.likeness))
             if (verdict := model.judge(seen, threshold=model.early_threshold)).target:

@@ -2,13 +2,15 @@
 
 import math
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
-from passby.arrays import Clip, Floats, PassScans, Samples, Scans
+from passby.arrays import Bools, Clip, Floats, PassScans, Samples, Scans
 from passby.dsp.features.scans import Scanner, scanner_for
 from passby.dsp.framing import Tape, frames_of, mirrored
 from passby.dsp.passes.finder import SIDE, PassFinder
@@ -57,17 +59,32 @@ class Cut:
         seconds, window = self.sound.seconds, self.window
         return seconds(window.start), seconds(window.cpa), seconds(window.end)
 
-    @property
-    def can_alert_early(self) -> bool:
-        return bool(self.sound.long_looks(self))
+    @cached_property
+    def long_looks(self) -> list[tuple[Window, range]]:
+        """Those with enough scans for an early alert."""
+        looks = ((look, self.sound.scan_range(look)) for look in self.looks)
+        return [(look, scans) for look, scans in looks if len(scans) >= EARLY_SCANS]
+
+    @cached_property
+    def own_scans(self) -> range:
+        """Of an open pass, only the newest."""
+        return self.sound.scan_range(self.window)[-1 if self.found.is_open else 0 :]
 
     def scans(self, profile: Profile) -> PassScans:
         return scans_of([self], profile)[0]
 
+    def look_ending_with(self, passed: PassScans, scan: int) -> Window:
+        """The first look that ends with this one of its scans."""
+        number = self.own_scans.start - int(passed.is_own.argmax()) + scan
+        return next(look for look, scans in self.long_looks if scans[-1] == number)
 
-def scans_of(cuts: Sequence[Cut], profile: Profile) -> list[PassScans]:
+
+Screen = Callable[[Floats], Bools]  # from the features of the looks' newest scans, which are worth judging
+
+
+def scans_of(cuts: Sequence[Cut], profile: Profile, screen: Screen | None = None) -> list[PassScans]:
     """Of cuts that came together. One large batch costs less than many small ones."""
-    return cuts[0].sound.pass_scans(cuts, scanner_for(profile)) if cuts else []
+    return cuts[0].sound.pass_scans(cuts, scanner_for(profile), screen) if cuts else []
 
 
 class UnbrokenSound:
@@ -137,26 +154,27 @@ class UnbrokenSound:
         clip = self.audio(window.start - lead, min(window.end + lead, window.ready))
         return clip._replace(samples=(clip.samples[:, 0] if self.channels == 1 else clip.samples).copy())
 
-    def pass_scans(self, cuts: Sequence[Cut], scanner: Scanner) -> list[PassScans]:
+    def pass_scans(self, cuts: Sequence[Cut], scanner: Scanner, screen: Screen | None) -> list[PassScans]:
         if scanner is not self._scanner:
             self._scanner, self._scans = scanner, {}
-        ranges = [
-            (self._scan_range(cut.window), [scans for _, scans in self.long_looks(cut)]) for cut in cuts
-        ]
-        self._scan(
-            {number for own, looks in ranges for number in _covering([own, *looks])} - self._scans.keys()
-        )
+        looks = [[scans for _, scans in cut.long_looks] for cut in cuts]
+        if screen and (newest := [scans[-1] for each in looks for scans in each]):
+            self._scan({*newest, *(number for cut in cuts for number in cut.own_scans)})
+            kept = set(compress(newest, screen(np.array([self._scans[number][1] for number in newest]))))
+            looks = [[scans for scans in each if scans[-1] in kept] for each in looks]
+        ranges = [(cut.own_scans, each) for cut, each in zip(cuts, looks, strict=True)]
+        self._scan({number for own, each in ranges for number in _covering([own, *each])})
         return [self._pass_scans(cut.found, *each) for cut, each in zip(cuts, ranges, strict=True)]
 
-    def look_ending_with(self, cut: Cut, scan: int) -> Window:
-        """The first look that ends with this one of the cut's scans."""
-        looks = self.long_looks(cut)
-        first = _covering([self._scan_range(cut.window), *(scans for _, scans in looks)]).start
-        return next(look for look, scans in looks if scans[-1] == first + scan)
-
-    def long_looks(self, cut: Cut) -> list[tuple[Window, range]]:
-        """Those with enough scans for an early alert."""
-        return [(look, scans) for look in cut.looks if len(scans := self._scan_range(look)) >= EARLY_SCANS]
+    def scan_range(self, window: Window) -> range:
+        """Scans lie on one grid, so that looks share them. A pass has those that are mostly its own, or one."""
+        size, hop, nearest = self._scanner.size, self._scanner.hop, self._scanner.nearest
+        is_at_end = window.ready == self._mono.end and self.finder.is_flushed
+        last = max(0, (window.ready - size) // hop - (0 if is_at_end else self._scanner.reach))
+        first, final = nearest(window.start), min(nearest(window.end - size), last)
+        if final < first:
+            first = final = min(max(nearest(window.cpa - size / 2), 0), last)
+        return range(first, final + 1)
 
     def _pass_scans(self, found: Pass, own: range, looks: list[range]) -> PassScans:
         wanted = _covering([own, *looks])
@@ -198,20 +216,10 @@ class UnbrokenSound:
                 self._looks = []
         return cuts + ([Cut(self, self._looks[-1], list(self._looks))] if has_new_look else [])
 
-    def _scan_range(self, window: Window) -> range:
-        """Scans lie on one grid, so that looks share them. A pass has those that are mostly its own, or one."""
-        size, hop, nearest = self._scanner.size, self._scanner.hop, self._scanner.nearest
-        is_at_end = window.ready == self._mono.end and self.finder.is_flushed
-        last = max(0, (window.ready - size) // hop - (0 if is_at_end else self._scanner.reach))
-        first, final = nearest(window.start), min(nearest(window.end - size), last)
-        if final < first:
-            first = final = min(max(nearest(window.cpa - size / 2), 0), last)
-        return range(first, final + 1)
-
     def _scan(self, wanted: set[int]) -> None:
         scanner = self._scanner
         reach, count = scanner.reach, (self._mono.end - scanner.size) // scanner.hop + 1
-        ordered = sorted(wanted)
+        ordered = sorted(wanted - self._scans.keys())
         for at in range(0, len(ordered), BATCH_SCANS):
             batch = ordered[at : at + BATCH_SCANS]
             numbers = np.array(sorted({n + step for n in batch for step in range(-reach, reach + 1)}))

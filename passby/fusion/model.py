@@ -166,9 +166,15 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
             prior=prior,
         )
 
+    def are_suspects(self, features: Floats) -> Bools:
+        """Whether each scan is over the threshold by itself. Only a look that ends with one can alert."""
+        margins = np.column_stack([agent.svm.margins(features) for agent in self.agents])
+        return self.combiner.llr(margins) > self.threshold
+
     def early_scores(self, evidence: Evidence, look_from: Ints) -> Floats:
-        """The score of the look that ends with each scan; -inf where none does, or the sound is unknown."""
-        scores, ends = np.full(len(evidence), -np.inf), np.flatnonzero(look_from >= 0)
+        """The score of the look that ends with each suspect scan; otherwise, or for an unknown sound, -inf."""
+        scores = np.full(len(evidence), -np.inf)
+        ends = np.flatnonzero((look_from >= 0) & (evidence.llrs > self.threshold))
         if len(ends):
             shares = evidence.shares(look_from[ends], ends + 1)
             is_known, penalties = self.gate(evidence, shares, EARLY_ZONE)

@@ -191,8 +191,9 @@ def _with_thresholds(
     threshold = final_threshold(finals[is_clutter], totals[is_clutter], totals[is_target], rate, distinct)
     if (is_background & ~is_clutter).any() and (count := allowed(rate, is_background.sum())) >= 0:
         threshold = max(threshold, exceeded_by(finals[is_background], count))
+    model = msgspec.structs.replace(model, threshold=threshold)
     if not early_share:
-        return msgspec.structs.replace(model, threshold=threshold)
+        return model
     # Clips show little of an approach, so whatever they say, an early alert takes a fairly typical target.
     early = threshold + max(float(np.median(totals[is_target])) - threshold, 0) / 2
     rate = model.pfa * early_share
@@ -201,4 +202,4 @@ def _with_thresholds(
             [model.early_scores(passes[p].whole, passes[p].look_from).max() for p in np.flatnonzero(members)]
         )
         early = max(early, early_threshold(threshold, peaks, finals[members], share))
-    return msgspec.structs.replace(model, threshold=threshold, early_threshold=early)
+    return msgspec.structs.replace(model, early_threshold=early)
