@@ -128,7 +128,6 @@ class UnbrokenSound:
     def push(self, frames: Samples, heard: int) -> list[Cut]:
         self._forget()
         self.channels = frames.shape[1]
-        frames = frames.copy()
         mono = np.ascontiguousarray(frames[:, heard])
         self._mono.append(mono)
         self._frames.append(frames)

@@ -12,7 +12,12 @@ def frames_of(values: Floats, size: int, hop: int) -> Floats:
     count = max(0, (values.shape[-1] - size) // hop + 1)
     *outer, step = values.strides
     shape = (*values.shape[:-1], count, size)
-    return np.lib.stride_tricks.as_strided(values, shape, (*outer, step * hop, step), writeable=False)
+    strides = (*outer, step * hop, step)
+    if (
+        values.flags.c_contiguous and values.size
+    ):  # a tenth of the time, and it is called for every small step
+        return np.ndarray(shape, values.dtype, values.data.toreadonly(), 0, strides)
+    return np.lib.stride_tricks.as_strided(values, shape, strides, writeable=False)
 
 
 def mirrored(places: Ints, count: int) -> Ints:

@@ -14,13 +14,13 @@ SAME_RATE = 1e-6  # relative; 1025.641 Hz is a rounded 40000 / 39 Hz
 QUALITY = "MQ"  # exact to 16 bits, and it holds back half as much audio as high quality
 WHOLE_RATIOS = range(4, 25, 2)  # such as 32, 48, 96 and 192 kHz to 8
 # The two filters' half-lengths, at twice the new rate. Ripple and aliases are 100 dB down.
-WIDE_REACH, KAISER_BETA, SHARP_REACH = 7, 10.9, 160
+WIDE_REACH, SHARP_REACH = 5.5, 160
 COPIED_SAMPLES = 50_000
 LONG_BLOCK = 81_000  # output samples: at 8 kHz, more than a microphone's backlog can hold
 
 
 class Resampler:
-    """Takes blocks of any size: (frames, `channels`), or else mono. There is no delay to undo."""
+    """Takes blocks of any size: (frames, `channels`), or else mono. It gives new arrays, with no delay."""
 
     def __init__(self, from_hz: float, to_hz: float, channels: int | None = None) -> None:
         self._channels, self._shape = channels or 1, () if channels is None else (channels,)
@@ -43,7 +43,7 @@ class Resampler:
             converted = [
                 each.resample_chunk(c, last) for each, c in zip(self._streams, converted, strict=True)
             ]
-        frames = converted[0] if self._channels == 1 else np.stack(converted, axis=1)
+        frames = converted[0] if len(self._streams) == 1 else np.stack(converted, axis=1)
         return frames.reshape(-1, *self._shape)
 
     def flush(self) -> Samples:
@@ -58,7 +58,7 @@ class _Decimator:
     """
 
     def __init__(self, ratio: int) -> None:
-        self._wide = _Filter(_wide_weights(ratio // 2), ratio // 2, WIDE_REACH * ratio // 2)
+        self._wide = _Filter(_wide_weights(ratio // 2), ratio // 2, int(WIDE_REACH * ratio / 2))
         self._sharp: soxr.ResampleStream | _Filter | None = None
         self._ratio, self._owed = ratio, ratio // 2  # input that has had no output, and a half to round it
 
@@ -100,8 +100,12 @@ class _Filter:
 
 @cache
 def _wide_weights(step: int) -> Floats:
-    places = np.arange(-WIDE_REACH * step, WIDE_REACH * step + 1)
-    return _shifted(np.sinc(places / step) * np.kaiser(len(places), KAISER_BETA), step, 16)
+    """By least squares: it keeps the final band, and stops only what would fold into that."""
+    turns = np.linspace(0, step / 2, 400 * step)  # for each output sample
+    is_kept, would_fold = turns <= 0.235, (turns > 0.5) & (np.abs(turns - np.round(turns)) <= 0.25)
+    reach, care = int(WIDE_REACH * step), is_kept + 10.0 * would_fold
+    waves = np.cos(2 * np.pi * np.outer(turns / step, np.arange(-reach, reach + 1)))
+    return _shifted(np.linalg.lstsq(waves * care[:, None], is_kept * care)[0], step, 16)
 
 
 @cache

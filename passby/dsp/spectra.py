@@ -2,14 +2,17 @@
 
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from passby.arrays import Floats, Ints
+from passby.dsp.framing import frames_of
 
 TINY_POWER = 1e-20  # keeps the logarithm of digital silence finite
 GAP_BINS = 2  # half the width of a Hann window's main lobe
-BAND_COLUMNS = 64
+BAND_COLUMNS = 16
 LINE_RATIO = 2.0  # in the normalizer's first pass, magnitudes this far above their surroundings are lines
 
 
@@ -24,18 +27,23 @@ def _scaled_hann(size: int) -> Floats:
     return hann(size) * np.float32(size)
 
 
+def _spectra(frames: Floats) -> NDArray[np.complexfloating[Any, Any]]:
+    # With no norm, numpy would transform in float64, at twice the cost. scipy.fft would add 26 MB to a sensor.
+    return np.fft.rfft(frames * _scaled_hann(frames.shape[-1]), norm="forward")
+
+
 def magnitude_spectra(frames: Floats, bins: slice) -> Floats:
     """The chosen bins of the Hann-windowed spectrum of each frame, along the last axis."""
-    # With no norm, numpy would transform in float64, at twice the cost. scipy.fft would add 26 MB to a sensor.
-    spectra = np.fft.rfft(frames * _scaled_hann(frames.shape[-1]), norm="forward")
-    return np.asarray(np.abs(spectra[..., bins]))
+    return np.asarray(np.abs(_spectra(frames)[..., bins]))
 
 
 def power_spectra(frames: Floats, bins: slice) -> Floats:
-    power = magnitude_spectra(frames, bins)
-    power *= power
+    spectra = _spectra(frames)
+    parts = spectra.ravel().view(spectra.real.dtype)  # real and imaginary, by turns
+    parts *= parts
+    power = parts[::2] + parts[1::2]
     power += TINY_POWER
-    return power
+    return power.reshape(spectra.shape)[..., bins]
 
 
 def normalize(magnitudes: Floats, half_width: int) -> Floats:
@@ -47,24 +55,25 @@ def normalize(magnitudes: Floats, half_width: int) -> Floats:
 
 
 class BandMatrix:
-    """Multiplies (rows, `bins`) by a square matrix that is 0 away from its diagonal, and skips most of that.
+    """Multiplies (rows, `bins`) by a square matrix that is 0 beyond `reach` of its diagonal, and skips most of that.
 
     `weights` gives some columns of the matrix, from how far each of their cells lies from the diagonal.
     """
 
-    def __init__(self, bins: int, weights: Callable[[Ints], Floats]) -> None:
-        self._parts = []
-        for columns in (slice(first, first + BAND_COLUMNS) for first in range(0, bins, BAND_COLUMNS)):
-            part = weights(np.abs(np.arange(bins)[:, None] - np.arange(bins)[columns]))
-            used = np.flatnonzero(part.any(axis=1))
-            rows = slice(used.min(initial=bins), used.max(initial=0) + 1)
-            self._parts.append((rows, columns, part[rows].astype(np.float32)))
+    def __init__(self, bins: int, reach: int, weights: Callable[[Ints], Floats]) -> None:
+        self._inside = slice(reach, reach + bins)
+        columns = np.arange(bins + -bins % BAND_COLUMNS).reshape(-1, 1, BAND_COLUMNS)
+        rows = columns[:, :, :1] + np.arange(-reach, BAND_COLUMNS + reach)[:, None]
+        apart = np.where((rows >= 0) & (rows < bins), np.abs(rows - columns), reach + 1)
+        self._parts = np.array(list(map(weights, apart)), np.float32)
 
     def __call__(self, values: Floats) -> Floats:
-        product = np.empty(values.shape, np.float32)
-        for rows, columns, part in self._parts:
-            np.matmul(values[:, rows], part, out=product[:, columns])
-        return product
+        (count, bins), (parts, size, width) = values.shape, self._parts.shape
+        padded = np.zeros((count, (parts - 1) * width + size), np.float32)
+        padded[:, self._inside] = values
+        product = np.empty((count, parts, width), np.float32)
+        np.matmul(frames_of(padded, size, width).swapaxes(0, 1), self._parts, out=product.swapaxes(0, 1))
+        return product.reshape(count, parts * width)[:, :bins].copy()
 
 
 def window_mean(apart: Ints, half_width: int, gap: int = -1) -> Floats:
@@ -75,12 +84,12 @@ def window_mean(apart: Ints, half_width: int, gap: int = -1) -> Floats:
 
 def detail(bins: int, narrow: int, wide: int) -> BandMatrix:
     """Gives the mean within `narrow` bins of each, less that within `wide` bins."""
-    return BandMatrix(bins, lambda apart: window_mean(apart, narrow) - window_mean(apart, wide))
+    return BandMatrix(bins, wide, lambda apart: window_mean(apart, narrow) - window_mean(apart, wide))
 
 
 @cache
 def _split_window(bins: int, half_width: int) -> BandMatrix:
-    return BandMatrix(bins, lambda apart: window_mean(apart, half_width, GAP_BINS))
+    return BandMatrix(bins, half_width, lambda apart: window_mean(apart, half_width, GAP_BINS))
 
 
 def band_points(low: float, high: float, count: int) -> Floats:

@@ -10,32 +10,25 @@ from functools import cache
 import numpy as np
 
 from passby.arrays import Floats
-from passby.dsp.passes.ticks import BANDS, CRACKLE_STEPS, LOW_BAND, Ticks
+from passby.dsp.passes.ticks import BANDS, LOW_BAND, Ticks
 from passby.dsp.spectra import detail
 
-BINS, PITCH_BINS = 231, 150
+BINS = 231
 CORE_DB = 8.0  # a sound's texture is judged this near to its peak
-LEAST_CORE_TICKS, MAX_CORE_TICKS = 6, 48  # on each side
+MAX_CORE_TICKS = 48  # on each side
 STEP_TICKS = 4
 LOW_BAND_HUM_HZ = 7.0  # how far a line of hum reaches in a tick's spectrum
 HIGHEST_DB = 15.0  # a greater rise shows only how quiet the place is
 
 
-def _means(count: int, edges: list[int]) -> Floats:
+def group_means(count: int, edges: list[int]) -> Floats:
     """Weights (count, groups) that average the values between edges."""
     groups = np.searchsorted(edges, np.arange(count), side="right")[:, None] == np.arange(1, len(edges))
     return np.asarray(groups / groups.sum(axis=0), np.float32)
 
 
-_THIRDS = _means(BANDS, [0, 3, 8, 12])  # the engine's, the tyres', and the hiss above
-_SHAPE = _means(BANDS, [0, 1, 2, 4, 6, 8, 10, 11, 12]) - np.float32(1 / BANDS)
-_CENTRING = np.eye(BANDS, dtype=np.float32) - np.float32(1 / BANDS)
-_BIN_THIRDS = _means(BINS, [6, 40, 110, 222])
-_FLUTTER_WAVES = np.fft.rfft(np.eye(CRACKLE_STEPS, dtype=np.float32), norm="ortho").view(np.float32)
-_FLUTTER = _means(CRACKLE_STEPS // 2 + 1, [1, 3, 6, 9]).repeat(2, axis=0)  # real and imaginary parts
-_FINE, _FORMANTS = detail(BINS, 0, 5), detail(BINS, 3, 16)
-_PHASES = np.outer(2 * np.pi / np.geomspace(5, 48, 40), np.arange(PITCH_BINS))  # of pitches from 80 to 750 Hz
-_PITCH_WAVES = np.asarray(np.cos(_PHASES) * 2 / PITCH_BINS, np.float32)
+THIRDS = group_means(BANDS, [0, 3, 8, 12])  # the engine's, the tyres', and the hiss above
+FINE = detail(BINS, 0, 5)
 
 
 def split_cues(ticks: Ticks, level_db: Floats, places: tuple[int, int, int], earlier_db: Floats) -> Floats:
@@ -64,15 +57,15 @@ def split_cues(ticks: Ticks, level_db: Floats, places: tuple[int, int, int], ear
         math.asinh(np.sort(earlier_db)[len(earlier_db) // 2] - earlier_db.min()),
     ]
     near = slice(max(0, first - 8, dip - MAX_CORE_TICKS), dip + MAX_CORE_TICKS)
-    thirds = ticks.bands_db @ _THIRDS
+    thirds = ticks.bands_db @ THIRDS
     at_first, at_dip, at_second = (_mean(thirds[max(0, at - 2) : at + 3]) for at in places)
-    fine = _FINE(_mean(ticks.spectra_db[near])[None])[0, 6:110]
+    fine = FINE(_mean(ticks.spectra_db[near])[None])[0, 6:110]
     spreads = [
         _mean(np.abs(ticks.level_db[near] - level_db[near])),
         fine @ fine / len(fine),
         _mean(np.abs(np.diff(at_second - at_first))) + 0.4,
         ticks.crackle[near].max(),
-        *_mean(np.abs(_bends(thirds[near, 1:]))),
+        *_mean(np.abs(bends(thirds[near, 1:]))),
     ]
     return np.concatenate(
         [
@@ -103,17 +96,6 @@ def _envelope(heights_db: Iterable[float], reaches: Iterable[int], steps_db: Ite
 
 
 TYPICAL_ENVELOPE = _envelope((15, 10, 18, 0), (16, 16, 32, 32), (3, 3))
-
-
-def texture_cues(ticks: Ticks, level_db: Floats, peak: int) -> Floats:
-    """What a sound is made of, near its peak."""
-    before, after = (
-        min(max(reach(level_db[peak] - side, CORE_DB), LEAST_CORE_TICKS), MAX_CORE_TICKS)
-        for side in (level_db[peak::-1], level_db[peak:])
-    )
-    core = ticks[max(0, peak - before) : peak + after]
-    shape = _mean(core.bands_db) @ _SHAPE / 10
-    return np.concatenate([shape, _flicker(core), _crackle(core), _tones(core)])
 
 
 def line_power_db2(ticks: Ticks) -> float:
@@ -149,51 +131,6 @@ def _steps(level_db: Floats) -> Floats:
     return (pairs[STEP_TICKS:] - pairs[:-STEP_TICKS]) / 2 if len(pairs) > STEP_TICKS else np.zeros(1)
 
 
-def _bends(values: Floats, lag: int = 1) -> Floats:
+def bends(values: Floats, lag: int = 1) -> Floats:
     """Second differences, which leave out a steady rise or fall."""
     return np.asarray(values[2 * lag :] - 2 * values[lag:-lag] + values[: -2 * lag])
-
-
-def _flicker(core: Ticks) -> Floats:
-    """A vehicle is a steady source of noise: its bands vary no more than chance and distance make them."""
-    thirds, half = core.bands_db @ _THIRDS, len(core) // 2
-    fast = np.abs(_bends(thirds))
-    sums = thirds[2:] + thirds[1:-1] + thirds[:-2]
-    slow = np.abs(_bends(sums, 3)) / 3 if len(sums) > 6 else fast
-    colour = core.bands_db @ _CENTRING
-    earlier, later = _mean(colour[:half]), _mean(colour[half:])
-    swings = (colour - _mean(colour))[:, 2:]
-    outliers = [_mean(fast[:, 1:].max(axis=0)), _mean(np.sqrt(_mean(swings * swings)))]
-    spreads = np.concatenate([_mean(fast), _mean(slow), outliers])
-    return np.concatenate([np.log(spreads + 0.1), np.arcsinh(((later - earlier) @ _THIRDS)[::2])])
-
-
-def _crackle(core: Ticks) -> Floats:
-    """Drops and sparks within a tick, and the regular beat of a rotor or a small engine."""
-    count = len(core)
-    clicks = np.sort(core.crackle.max(axis=1))[[count // 10, count // 2, count * 9 // 10]]
-    flutter = _mean(np.square(core.crackle @ _FLUTTER_WAVES)) @ _FLUTTER
-    beats = np.abs(np.fft.rfft(core.crackle.ravel(), norm="ortho")[count : 6 * count]) ** 2  # 16 to 94 Hz
-    beats = beats[2:] + beats[1:-1] + beats[:-2] + 1e-9
-    beat = beats.max() * len(beats) / beats.sum() / math.log(len(beats))
-    return np.asarray(np.log(np.concatenate([clicks, flutter, [beat]]) + 0.1))
-
-
-def _tones(core: Ticks) -> Floats:
-    """Lines that last through the sound or only a moment, formants that stay or wander, and a voice's pitch."""
-    fine, wide, count = _FINE(core.spectra_db), _FORMANTS(core.spectra_db), len(core)
-    steady = (_mean(fine) ** 2 * count - _mean(fine * fine)) / (count - 1)
-    brief = _mean(fine[1:] * fine[:-1]) - steady
-    formants = _mean(wide)
-    wide -= formants
-    wandering = 2 * _mean(wide[1:] * wide[:-1])
-    turning = _mean(np.square(_by_thirds(count) @ wide)) * (3 / (7 * count))
-    sums = np.array([steady, brief, wandering, formants * formants, turning]) @ _BIN_THIRDS
-    pitch = _mean(np.abs(_PITCH_WAVES @ fine[:, :PITCH_BINS].T).max(axis=0))
-    return np.concatenate([np.arcsinh(sums[:3]).ravel(), np.log(np.append(sums[3:], pitch) + 0.1)])
-
-
-@cache
-def _by_thirds(count: int) -> Floats:
-    """Weights (3, count) that add up each third of some ticks."""
-    return np.add.reduceat(np.eye(count, dtype=np.float32), np.arange(3) * count // 3)

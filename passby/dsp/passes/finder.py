@@ -13,8 +13,8 @@ from passby.arrays import Floats, Samples
 from passby.dsp.framing import frames_of
 from passby.dsp.passes import cues
 from passby.dsp.passes.networks import Networks, fitted_networks
-from passby.dsp.passes.passes import LEAST_SWING_DB, Pass
-from passby.dsp.passes.ticks import tick_analyser
+from passby.dsp.passes.passes import LEAST_SWING_DB, Pass, measure_textures
+from passby.dsp.passes.ticks import Ticks, tick_analyser
 
 MEDIAN_REACH = 3  # ticks on each side: a sound shorter than this is no peak
 SMOOTHING = np.hanning(15)[1:-1] / np.hanning(15).sum()
@@ -108,7 +108,7 @@ class PassFinder:
             return []
         # Ticks are large, and copied with each block, so only the open pass's are kept.
         first = max(0, min(self._start.tick, self.count - DELAY), self.count - 3 * SIDE)
-        self._ticks = self._ticks[first - self._first_tick :] + self.analyser.analyse(self._held)
+        self._ticks = Ticks.join([self._ticks[first - self._first_tick :], self.analyser.analyse(self._held)])
         self._first_tick, first = first, max(0, self.count - MEMORY - 2 * SIDE)
         self._level_db, self._first_level = self._level_db[first - self._first_level :], first
         self._held = self._held[len(self._held) // self.analyser.size * self.analyser.size :]
@@ -137,6 +137,7 @@ class PassFinder:
             if now.tick == self.next_decision:
                 self.next_decision = self._decision_after(now.tick)
         self.count = stop
+        measure_textures([each for each in passes if each.network and not each.is_open and each.stands_out])
         return passes
 
     def _decision_after(self, now: int) -> int:

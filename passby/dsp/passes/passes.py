@@ -1,6 +1,7 @@
 """A pass, and what its ticks say of it. Positions are counts of ticks."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,6 +10,7 @@ import numpy as np
 from passby.arrays import Floats
 from passby.dsp.passes import cues
 from passby.dsp.passes.networks import Network
+from passby.dsp.passes.texture import core, texture_cues
 from passby.dsp.passes.ticks import BANDS, Ticks
 
 VEHICLE_ODDS, DOUBTFUL_ODDS = -0.8, -2.0  # over the first a sound is counted; under the second it is no event
@@ -27,7 +29,7 @@ PASSAGE_WIDTH = PASSAGE_STEPS * BANDS
 _TYRE_BANDS = slice(6, 9)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Pass:
     """One peak of the level, from the dip before it to the dip after it or, while it is open, to the present."""
 
@@ -47,11 +49,11 @@ class Pass:
         at = self.peak - self.first
         return self.peak_db - self.level_db[at::-1], self.peak_db - self.level_db[at:]
 
-    @property
+    @cached_property
     def peak_db(self) -> float:
         return float(self.level_db[self.peak - self.first])
 
-    @property
+    @cached_property
     def stands_out(self) -> bool:
         """Steady noise has peaks too, but not such."""
         return len(self.level_db) >= LEAST_TICKS and self.peak_db - self.level_db.min() >= LEAST_SWING_DB
@@ -96,15 +98,16 @@ class Pass:
         return (end - start) / 2
 
     @cached_property
-    def _texture(self) -> Floats:
-        return cues.texture_cues(self.ticks, self.level_db, self.peak - self.first)
+    def texture(self) -> Floats:
+        measure_textures([self])
+        return self.texture
 
     @property
     def cues(self) -> Floats:
         envelope = cues.envelope_cues(
             self.ticks.level_db, self.level_db, self.peak - self.first, self.earlier_db
         )
-        return np.concatenate([envelope, self._texture])
+        return np.concatenate([envelope, self.texture])
 
     @cached_property
     def vehicle_odds(self) -> float:
@@ -121,7 +124,7 @@ class Pass:
         if len(self.ticks) < (LEAST_TICKS if self.network else 2):
             return 0.0
         if self.network:
-            return float(self.network.log_odds(np.concatenate([cues.TYPICAL_ENVELOPE, self._texture])))
+            return float(self.network.log_odds(np.concatenate([cues.TYPICAL_ENVELOPE, self.texture])))
         start, end = self.within(6)
         lines_db2 = cues.line_power_db2(self.ticks[max(0, start - self.first - 2) : end - self.first + 2])
         return 4 * math.log(max(lines_db2, 0.1) / LINES_DB2)
@@ -159,3 +162,10 @@ class Pass:
         cells = (lower + share * (upper - lower)).reshape(-1, PASSAGE_STEP_TICKS, BANDS).mean(axis=1)
         cells = (cells + cells[::-1])[PASSAGE_STEPS - 1 :] / 2
         return np.asarray((cells - cells[:2, _TYRE_BANDS].mean()).ravel() / 5, np.float32)
+
+
+def measure_textures(passes: Sequence[Pass]) -> None:
+    """Of several at once, which costs far less than one by one."""
+    cores = [core(each.ticks, each.level_db, each.peak - each.first) for each in passes]
+    for each, texture in zip(passes, texture_cues(cores), strict=True):
+        each.texture = texture

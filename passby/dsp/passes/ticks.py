@@ -1,6 +1,7 @@
 """Ticks: the short spectra, end to end, in which passes are found."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -45,8 +46,9 @@ class Ticks:
     def __getitem__(self, ticks: slice) -> "Ticks":
         return Ticks(self.level_db[ticks], self.bands_db[ticks], self.spectra_db[ticks], self.crackle[ticks])
 
-    def __add__(self, later: "Ticks") -> "Ticks":
-        return Ticks(*map(np.concatenate, zip(vars(self).values(), vars(later).values(), strict=True)))
+    @staticmethod
+    def join(parts: Sequence["Ticks"]) -> "Ticks":
+        return Ticks(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
 
 class TickAnalyser:
@@ -60,21 +62,24 @@ class TickAnalyser:
         level_low, level_high = (min(hz * layout.tick_s, high) for hz in layout.level_hz)
         self._level_bands = triangles(level_low, level_high, 8, self._bins.stop)
         self._level_weights = self._level_bands.mean(axis=1)
+        self._floor_weights = np.float32(DYNAMIC_RANGE / (self._bins.stop - 2)) * (
+            np.arange(self._bins.stop) >= 2
+        )
 
     def analyse(self, samples: Samples) -> Ticks:
         """The whole ticks in some audio."""
         frames = frames_of(samples, self.size, self.size)
         power = power_spectra(frames, self._bins)
-        power += DYNAMIC_RANGE * power[:, 2:].mean(axis=1, keepdims=True)
-        spectra_db = TO_DB * np.log(power)
-        if (
-            self.layout.hears_tyres
-        ):  # a mean of logarithms follows noise, and ignores sirens, birds and voices
+        power += (power @ self._floor_weights)[:, None]
+        spectra_db = np.log(power)
+        spectra_db *= TO_DB
+        if self.layout.hears_tyres:
+            # A mean of logarithms follows noise, and ignores sirens, birds and voices.
             level_db = spectra_db @ self._level_weights
         else:
             level_db = TO_DB * np.log(power @ self._level_bands).mean(axis=1)
         step = self.size // CRACKLE_STEPS
-        changes = np.zeros(frames.size, np.float32)  # all at once: short runs take three times as long
+        changes = np.empty(frames.size, np.float32)  # all at once: short runs take three times as long
         np.subtract(samples[: frames.size][1:], samples[: frames.size][:-1], out=changes[:-1])
         steps = frames_of(changes.reshape(frames.shape), step, step)[:, :CRACKLE_STEPS, :-1]
         energies = np.einsum("tsn,tsn->ts", steps, steps) + np.float32(TINY_POWER)
