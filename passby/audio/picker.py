@@ -2,11 +2,11 @@
 
 import logging
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from passby.arrays import Floats, Samples
+from passby.arrays import Bools, Floats, Samples
 from passby.audio.channels import Frames, Multichannel, is_valid, repaired, to_valid_float
 from passby.audio.levels import is_flat
 from passby.errors import PassbyError
@@ -21,7 +21,7 @@ SILENT_DBFS = -200.0
 APART_DB = 6.0  # two levels that differ by less are alike
 DEAD_AFTER_S = 2.0
 GUST_S = 30.0  # a channel that sounds as it always has is kept for this long, however loud another is
-HISTORY_S = 60.0
+HISTORY_WINDOWS = 240
 
 
 class ChannelPicker:
@@ -50,7 +50,7 @@ class ChannelPicker:
         self._probes: list[Frames] = []  # (channels, probes): numpy is slow along a short last axis
         self._count = self._drowned = 0  # frames taken, and windows in a row
         # Of the heard channel while it was not drowned: its level, and how far under the loudest it was.
-        self._history: deque[tuple[float, float]] = deque(maxlen=round(HISTORY_S / WINDOW_S))
+        self._history: deque[Sequence[float]] = deque(maxlen=HISTORY_WINDOWS)
         self._dead_dbfs = np.full(channels, -np.inf)  # each channel's level when it was found dead
 
     def pick(self, frames: Frames) -> list[Multichannel]:
@@ -72,6 +72,11 @@ class ChannelPicker:
         probes = np.concatenate(self._probes, axis=1)
         self._probes = [probes[:, len(ends) * PROBES :]]
         levels = _levels_dbfs(probes[:, : len(ends) * PROBES])
+        own, loudest = levels[:, self.heard], levels.max(axis=1)
+        if not _is_drowned(own, loudest).any() and loudest.min() > SILENT_DBFS:  # nearly every block
+            self._drowned = 0
+            self._history += np.column_stack([own, loudest - own])[-HISTORY_WINDOWS:].tolist()
+            return [Multichannel(frames, self.heard)]
         blocks, start = [], 0
         for end, window in zip(ends, levels.tolist(), strict=True):
             if (column := self._choose(window)) != self.heard:
@@ -90,10 +95,10 @@ class ChannelPicker:
         sounds = levels > FAINT_DBFS
         telling = sounds[:, sounds.any(axis=0)].all(axis=1)
         levels = levels[telling] if telling.any() else levels
-        totals = (10 * np.log10(np.mean(10 ** (levels / 10), axis=0))).tolist()
+        totals = 10 * np.log10(np.mean(10 ** (levels / 10), axis=0))
         is_weaker = np.median(levels.max(axis=1, keepdims=True) - levels, axis=0) >= APART_DB
-        is_dead = is_weaker & [_is_drowned(total, max(totals)) for total in totals]
-        self._dead_dbfs[is_dead] = np.array(totals)[is_dead]
+        is_dead = is_weaker & _is_drowned(totals, totals.max())
+        self._dead_dbfs[is_dead] = totals[is_dead]
         if is_dead[self.heard]:
             self._change(int(is_dead.argmin()), totals[self.heard], at_s=0)
 
@@ -154,8 +159,10 @@ def heard_blocks(
         raise PassbyError(f"{name}: {which}silent: {why}")
 
 
-def _is_drowned(level_dbfs: float, loudest_dbfs: float) -> bool:
-    return level_dbfs < loudest_dbfs - (APART_DB if level_dbfs < FAINT_DBFS else DROWNED_DB)
+def _is_drowned(level_dbfs: float | Floats, loudest_dbfs: float | Floats) -> Bools:
+    return np.less(
+        level_dbfs, loudest_dbfs - DROWNED_DB + (DROWNED_DB - APART_DB) * (level_dbfs < FAINT_DBFS)
+    )
 
 
 def _levels_dbfs(probes: Frames) -> Floats:

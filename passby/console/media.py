@@ -1,11 +1,11 @@
 """A stored pass's sound and picture."""
 
 import io
-from dataclasses import replace
 
 import numpy as np
 import soundfile
 import soxr
+from msgspec.structs import replace
 
 from passby.arrays import Clip
 from passby.console.sensor import LocalSensor

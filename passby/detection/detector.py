@@ -1,8 +1,9 @@
 """The detector: samples in; alerts, withdrawals and events out."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from datetime import datetime
+
+from msgspec.structs import replace
 
 from passby.arrays import Samples
 from passby.audio.channels import Multichannel
@@ -114,7 +115,7 @@ class Detector(PassObserver):
             evidence = model.evidence(passed)
         if observed.finding.provisional:
             return model.judge(evidence, prior=prior, threshold=model.early_threshold)
-        verdict = model.judge(evidence[passed.is_own], prior=prior)
+        verdict = model.judge(evidence if passed.is_own.all() else evidence[passed.is_own], prior=prior)
         if observed.is_traffic:
             self.statistics.add_vehicle(model, passed, verdict)
         return verdict

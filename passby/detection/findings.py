@@ -1,7 +1,9 @@
 """What the detector reports."""
 
-from dataclasses import dataclass, replace
 from typing import Literal
+
+import msgspec
+from msgspec.structs import replace
 
 from passby.arrays import Clip
 from passby.detection.motion import Motion
@@ -11,8 +13,7 @@ from passby.fusion.model import Model, Verdict
 NO_MOTION = Motion()
 
 
-@dataclass(frozen=True, kw_only=True)
-class Finding:
+class Finding(msgspec.Struct, frozen=True, kw_only=True):
     """An alert, its withdrawal, or a closed event. Times are seconds into the stream.
 
     All three share their pass's `number`. A provisional alert's `cpa_s` and `end_s` are the moment it was raised.

@@ -6,12 +6,14 @@ Nothing here remembers more than a few minutes, so the parts of a long recording
 import logging
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import accumulate
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from passby.arrays import PassScans, Samples, Scans
 from passby.audio.channels import Multichannel
@@ -55,8 +57,7 @@ class Scored(NamedTuple):
     evidence: Evidence | None  # None where the scans must first be adapted to the site
 
 
-@dataclass(frozen=True)
-class ObservedPass:
+class ObservedPass(msgspec.Struct, frozen=True):
     """A provisional alert or a closed pass, with all that its verdict needs."""
 
     finding: Finding  # `vehicle` goes by its sound and motion alone

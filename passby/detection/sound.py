@@ -189,7 +189,7 @@ class UnbrokenSound:
 
     def _window(self, found: Pass) -> Window:
         tick, settings = self.finder.analyser.size, self._settings
-        ready, cpa = self.finder.needed(found.due), found.cpa * tick
+        ready, cpa = self.finder.needed(found.due), (found.peak if found.is_open else found.cpa) * tick
         start, end = cpa - settings.before_s * self.rate_hz, cpa + settings.after_s * self.rate_hz
         if not settings.fixed_window:
             start, end = max(start, found.own[0] * tick), min(end, found.own[1] * tick)

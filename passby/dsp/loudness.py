@@ -14,7 +14,8 @@ from passby.dsp.weighting import WeightedEnergy
 FAST_S = 0.125
 SETTLE_S = 0.5  # by then the weightings have forgotten what came before
 NOISE_STEP_S = 0.1
-BATCH_S, CHUNK_S = 2.0, 6.0  # less would be mostly overhead; more would not fit in the CPU's cache
+BATCH_S, CHUNK_SAMPLES = 2.0, 2**18  # less would be mostly overhead; more would not fit in the CPU's cache
+CHUNK_S = 60.0  # float64 can hold the decay over this long
 FULL_SCALE = 0.99
 SILENT_POWER = 1e-20
 
@@ -93,7 +94,7 @@ class _FastMeter:
     def push(self, samples: Samples) -> tuple[Floats, Floats]:
         """For each whole tick, its weighted mean square, and that with the time weighting."""
         power, fast = np.empty((2, len(samples) // self.tick))
-        decays = _fast_decays(self.tick_s)
+        decays = _fast_decays(self.tick_s)[: max(CHUNK_SAMPLES // self.tick, 1)]
         for first in range(0, len(power), len(decays)):
             last = min(first + len(decays), len(power))
             part, left = slice(first, last), decays[: last - first]

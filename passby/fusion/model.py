@@ -1,7 +1,6 @@
 """The model: from the scans of a pass to a verdict."""
 
 import math
-from dataclasses import dataclass
 
 import msgspec
 import numpy as np
@@ -21,8 +20,7 @@ PENALTY_GAP, UNKNOWN_GAP = 0.05, 0.5
 OFF = 1e-300  # stands in for a prior of 0, which has no logarithm
 
 
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(msgspec.Struct, frozen=True):
     """`target` is `llr` > `threshold`. `probability` is that of a target, if a share `prior` of passes are.
 
     `label` is a target's type; otherwise the clutter type that the pass most resembles, if the model knows any.
@@ -50,8 +48,7 @@ class Verdict:
         )
 
 
-@dataclass(frozen=True)
-class Evidence:
+class Evidence(msgspec.Struct, frozen=True):
     """What each of a pass's n scans says, before accumulation."""
 
     weights: Floats  # (n,)
@@ -65,7 +62,7 @@ class Evidence:
         return len(self.llrs)
 
     def __getitem__(self, scans: slice | Bools) -> "Evidence":
-        return Evidence(*(values[scans] for values in vars(self).values()))
+        return Evidence(*[values[scans] for values in msgspec.structs.astuple(self)])
 
     def shares(self, starts: Ints, stops: Ints) -> Floats:
         """(ranges, n): the weights that give the mean over each of some ranges of scans."""

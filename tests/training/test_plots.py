@@ -1,9 +1,9 @@
 import io
-from dataclasses import replace
 
 import matplotlib
 import msgspec
 import pytest
+from msgspec.structs import replace
 from PIL import Image
 
 from passby.audio.recording import open_recording

@@ -1,10 +1,11 @@
 """What `classify` and `replay` share: hearing recordings one by one or on workers, and numbering the result."""
 
-import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from passby.audio.joining import JoinedFiles, find_runs
 from passby.audio.recording import Recording, find_recordings
@@ -94,7 +95,7 @@ class Batch:
                 part = files.part_at(finding.cpa_s)
                 finding = _counted_from(finding, part.offset_s)
                 stream = Stream(part.name, self.start_time or part.start_time, stream_id)
-                yield stream, dataclasses.replace(finding, clip=None)  # months of clips would fill the memory
+                yield stream, replace(finding, clip=None)  # months of clips would fill the memory
                 if self.plot is not None and finding.topic == "event":
                     name = f"{number}-{Path(part.name).stem[:60]}-{finding.cpa_s:.1f}s"
                     self.plot(finding, self.model or profile, name)
@@ -105,7 +106,7 @@ class Batch:
 
 def _counted_from(finding: Finding, origin_s: float) -> Finding:
     """With the times of a file that starts `origin_s` into the stream. A pass may end in the next file."""
-    return dataclasses.replace(
+    return replace(
         finding,
         offset_s=finding.offset_s - origin_s,
         start_s=max(0.0, finding.start_s - origin_s),

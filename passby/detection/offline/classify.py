@@ -1,10 +1,11 @@
 """One verdict for a whole recording, on its loudest pass."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from typing import cast
+
+from msgspec.structs import replace
 
 from passby.audio.channels import Multichannel
 from passby.audio.joining import JoinedFiles

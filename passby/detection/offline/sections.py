@@ -6,12 +6,13 @@ one observer of the whole stream would.
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from passby.audio.channels import Multichannel
 from passby.audio.joining import FileLayout, JoinedFiles

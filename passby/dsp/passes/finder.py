@@ -142,6 +142,8 @@ class PassFinder:
 
     def _decision_after(self, now: int) -> int:
         """The first tick on a fine grid at which a pass that stands out could end, or the next on a coarse one."""
+        if not (now + self._busy_ticks) % self._lull_ticks:
+            return now + self._busy_ticks
         peak, rival, soonest = self._peak, self._rival, [_multiple_from(now + 1, self._lull_ticks)]
         if rival.level_db - self._dip.level_db >= LEAST_SWING_DB:
             soonest.append(rival.tick + LEAST_AFTER)

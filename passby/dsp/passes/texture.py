@@ -16,6 +16,7 @@ from passby.dsp.spectra import detail
 
 LEAST_CORE_TICKS = 6  # on each side
 PITCH_BINS = 150
+MOST_LOST = 8  # ticks, in the slow flicker's sums and differences
 BATCH_CORES = 12  # the weights of their means grow with the square of this
 
 _SHAPE = group_means(BANDS, [0, 1, 2, 4, 6, 8, 10, 11, 12]) - np.float32(1 / BANDS)
@@ -62,12 +63,12 @@ class _Cores:
     def within(self, starts: Ints | int, stops: Ints) -> Floats:
         """(..., cores, ticks): 1 for a part of each core's ticks."""
         is_within = (self._places >= np.asarray(starts)[..., None]) & (self._places < stops[..., None])
-        return is_within.astype(np.float32)
+        return np.asarray(is_within, np.float32)
 
     @cached_property
     def _shares(self) -> Floats:
-        counts = np.maximum(self.counts - np.arange(9)[:, None], 1)
-        return self.within(0, counts) / counts[..., None].astype(np.float32)
+        counts = np.maximum(self.counts - np.arange(MOST_LOST + 1)[:, None], 1)
+        return np.asarray(self.within(0, counts) / counts[..., None].astype(np.float32))
 
     def mean(self, values: Floats) -> Floats:
         """Over each core. Differences are a few fewer than the ticks, and those that span two cores are left out."""
@@ -81,7 +82,7 @@ def _flicker(cores: _Cores) -> list[Floats]:
     fast *= cores.within(0, counts - 2).sum(axis=0)[:-2, None]
     fast_mean = slow_mean = cores.mean(fast)
     if len(sums := thirds[2:] + thirds[1:-1] + thirds[:-2]) > 6:
-        slow_mean = np.where(counts[:, None] > 8, cores.mean(np.abs(bends(sums, 3))) / 3, fast_mean)
+        slow_mean = np.where(counts[:, None] > MOST_LOST, cores.mean(np.abs(bends(sums, 3))) / 3, fast_mean)
     colour = cores.ticks.bands_db @ _CENTRING
     colour -= cores.mean(colour)[cores.owners]
     # The colour sums to 0, so its first half tells how far the second lies from that.
