@@ -222,10 +222,10 @@ def read_events(
     where = " AND ".join(["topic = 'event'", *given])
     query = f"SELECT CAST(body AS BLOB) FROM messages WHERE {where} ORDER BY id DESC LIMIT ?"
     try:
-        rows = _select(path, query, [*given.values(), -1 if limit is None else limit])
+        rows = _rows(path, query, [*given.values(), -1 if limit is None else limit])
+        return [event for event in _readable(path, (body for (body,) in rows)) if isinstance(event, Event)]
     except sqlite3.Error as error:
         raise PassbyError(f"{path}: cannot read the journal: {error}") from error
-    return [event for event in _readable(path, (body for (body,) in rows)) if isinstance(event, Event)]
 
 
 def _readable(path: Path, bodies: Iterable[bytes]) -> Iterator[Numbered]:
@@ -238,12 +238,15 @@ def _readable(path: Path, bodies: Iterable[bytes]) -> Iterator[Numbered]:
 
 
 def _select(path: Path, query: str, values: Sequence[object] = ()) -> list[Any]:
+    return list(_rows(path, query, values))
+
+
+def _rows(path: Path, query: str, values: Sequence[object]) -> Iterator[Any]:
     """A connection for each query: no reader pins the log, or a file that was set aside."""
-    if not path.exists():
-        return []
-    uri = f"{path.absolute().as_uri()}?mode=ro"
-    with closing(sqlite3.connect(uri, uri=True, timeout=BUSY_TIMEOUT_S)) as db:
-        return db.execute(query, values).fetchall() if _version(db, path) else []
+    if path.exists():
+        uri = f"{path.absolute().as_uri()}?mode=ro"
+        with closing(sqlite3.connect(uri, uri=True, timeout=BUSY_TIMEOUT_S)) as db:
+            yield from db.execute(query, values) if _version(db, path) else ()
 
 
 def _version(db: sqlite3.Connection, path: Path) -> int:

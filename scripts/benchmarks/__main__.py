@@ -1,9 +1,11 @@
 """Times passby beside its baselines, and prints one Markdown table."""
 
 import argparse
+import compileall
 import tempfile
 from pathlib import Path
 
+import passby
 from scripts.benchmarks import commands, live, offline, replays
 from scripts.benchmarks.inputs import Inputs
 from scripts.parts import parse_parts
@@ -36,6 +38,7 @@ def main() -> None:
         "--live-s", type=float, default=120, help="for which `live` listens to each microphone"
     )
     arguments = parse_parts(parser, PARTS, default="all")
+    compileall.compile_dir(passby.__path__[0], quiet=1)  # as installing it does
     with tempfile.TemporaryDirectory(prefix="passby-speed-") as scratch:
         kept = arguments.keep or Path(scratch)
         kept.mkdir(exist_ok=True)

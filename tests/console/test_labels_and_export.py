@@ -134,7 +134,7 @@ def test_replayed_events_are_training_data_under_their_verdicts(replayed, tmp_pa
 
 def test_ravens_times_run_on_through_the_recordings(replayed, tmp_path):
     passes = choose_passes(read_messages(io.StringIO(replayed), name="log", folder=tmp_path), "raven")
-    rows = csv.DictReader(io.StringIO(render(passes, "raven")), delimiter="\t")
+    rows = csv.DictReader(io.StringIO(render(passes, "raven").decode()), delimiter="\t")
     assert [float(row["Begin Time (s)"]) for row in rows] == [0, 3, 6, 9]
 
 
@@ -144,7 +144,9 @@ def test_no_text_becomes_a_formula_and_numbers_stay_numbers(sensor):
     @given(st.sampled_from(["=", "+", "-", "@", "\t", "\r", " ="]), st.text(alphabet='a1=;,"\n\t'))
     def check(lead, rest):
         event = msgspec.structs.replace(first.event, sensor=lead + rest, source=lead + rest)
-        (row,) = csv.DictReader(io.StringIO(render([replace(first, event=event)], "csv"), newline=""))
+        (row,) = csv.DictReader(
+            io.StringIO(render([replace(first, event=event)], "csv").decode(), newline="")
+        )
         assert row["sensor"] == row["source"] == f"'{lead}{rest}" and row["llr"] == "-0.5"
 
     check()
@@ -207,7 +209,7 @@ def test_exported_clips_stay_private(sensor, tmp_path):
 def test_the_measurements_of_a_pass_are_exported(make_state, tmp_path):
     measured = {"direction": "right-to-left", "speed_kmh": 41.5, "peak_db": -20.5, "position": (50.5, 10.25)}
     state, _ = make_state(tmp_path, 1, label="van", **measured)
-    (row,) = csv.DictReader(io.StringIO(render(read_state(state, labelled_only=False), "csv")))
+    (row,) = csv.DictReader(io.StringIO(render(read_state(state, labelled_only=False), "csv").decode()))
     names = (
         "verdict",
         "counted_as",

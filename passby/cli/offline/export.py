@@ -53,7 +53,7 @@ def export(
     state_dir: options.StatePath = None,
 ) -> None:
     """Write events as CSV, a Raven table, Audacity labels, a training manifest or GeoJSON."""
-    from passby.daemon.config import load_config
+    gc.disable()  # events form no cycles, and searching them for some takes a third of the time
     from passby.messaging.messages import Message
     from passby.messaging.tracks import latest_tracks
     from passby.outputs.export.sources import passes_in, read_json_lines, read_state
@@ -61,10 +61,11 @@ def export(
     from passby.storage.journal import read_latest
     from passby.storage.state import StateDir
 
-    gc.disable()  # events form no cycles, and searching them for some takes a third of the time
     messages: list[Message] = []
     labelled_only, passes = kind not in (Format.csv, Format.geojson) and not verdicts, []
     if is_own := bool(config or state_dir or not sources):
+        from passby.daemon.config import load_config
+
         sources = [Path(load_config(config, {"state_dir": state_dir}).state_dir), *(sources or [])]
     for at, source in enumerate(sources or []):
         if source.is_dir() or (at == 0 and is_own):
@@ -84,7 +85,7 @@ def export(
     tracks = latest_tracks(messages)
     passes = choose_passes(passes, kind, verdicts=verdicts)
     if output in ("-", ""):
-        sys.stdout.buffer.write(render(passes, kind, tracks=tracks).encode(errors="replace"))
+        sys.stdout.buffer.write(render(passes, kind, tracks=tracks))
     else:
         write_export(passes, kind, output, overwrite=force, tracks=tracks)
         log.info("wrote %d pass(es) to %s", len(passes), output)

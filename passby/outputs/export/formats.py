@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from datetime import UTC, datetime
 from functools import cache, partial
 from pathlib import Path
 
@@ -42,7 +43,7 @@ _ALIKE_IN_JSON = re.compile(r"\w[\w./ -]*", re.ASCII)  # such text needs no esca
 _encode = msgspec.json.Encoder().encode
 
 
-def to_csv(passes: Sequence[ExportedPass], folder: Path | None) -> str:
+def to_csv(passes: Sequence[ExportedPass], folder: Path | None) -> bytearray:
     """A row for each pass. It has a manifest's columns, so filling in `label` makes it training data."""
     header = ("cpa_time", "sensor", "verdict", *MANIFEST_COLUMNS, *EVENT_COLUMNS, *MEASURED_COLUMNS)
     # Less its brackets, a JSON array of numbers and ready-quoted cells is a CSV row, made in a third of the time.
@@ -50,49 +51,60 @@ def to_csv(passes: Sequence[ExportedPass], folder: Path | None) -> str:
     for row in _csv_rows(passes, folder):
         text += _encode(row)[1:-1]
         text += b"\r\n"
-    return text.decode()
+    return text
 
 
 def _csv_rows(passes: Sequence[ExportedPass], folder: Path | None) -> Iterator[Sequence[object]]:
-    text, empty = cache(_quoted), _quoted("")
+    text, empty = cache(_quoted), ""
     written_path = cache(partial(_written_path, folder=folder))
     for each in passes:
-        event = each.event
-        scores = (event.llr, event.threshold, event.probability)
-        measures = (event.speed_kmh, event.bearing_deg, event.heading_deg, event.peak_db, event.exposure_db)
+        event, example = each.event, each.example
         yield (
-            event.cpa_time.isoformat("T", "milliseconds") if event.cpa_time else empty,
+            _time(event.cpa_time) if event.cpa_time else empty,
             text(event.sensor),
             text(each.verdict),
-            *(
-                [
-                    text(cell) if cell is None or isinstance(cell, str) else _rounded(cell)
-                    for cell in _manifest_row(each.example, written_path(each.example.path))
-                ]
-                if each.example
-                else (empty, text(each.label), empty, empty, empty, empty)
-            ),
+            text(written_path(example.path)) if example else empty,
+            text(example.label if example else each.label),
+            text(example.group) if example else empty,
+            _number(example.start_s) if example else empty,
+            _number(example.end_s) if example else empty,
+            _number(example.cpa_s) if example else empty,
             event.target,
             event.alerted,
-            *[empty if score is None else _rounded(score) for score in scores],
+            _number(event.llr),
+            _number(event.threshold),
+            _number(event.probability),
             text(event.model),
             text(event.source),
             _quoted(event.event_id),
             event.cpa_s,
-            event.time.isoformat("T", "milliseconds"),
+            _time(event.time),
             event.vehicle,
             text(vehicle_type(event)) if event.vehicle else empty,
             text(event.direction),
-            *[empty if measure is None else measure for measure in measures],
+            empty if event.speed_kmh is None else event.speed_kmh,
+            empty if event.bearing_deg is None else event.bearing_deg,
+            empty if event.heading_deg is None else event.heading_deg,
+            empty if event.peak_db is None else event.peak_db,
+            empty if event.exposure_db is None else event.exposure_db,
             event.calibrated,
             event.clipped,
             *(event.position or (empty, empty)),
-            int(each.example.is_chosen) if each.example else empty,
+            int(example.is_chosen) if example else empty,
         )
 
 
-def _rounded(number: float) -> float:
+def _time(time: datetime) -> msgspec.Raw | str:
+    """To the millisecond. Cutting JSON's spelling short takes a third of the time of `isoformat`."""
+    if time.microsecond and time.tzinfo is UTC:
+        return msgspec.Raw(b'%.24s+00:00"' % _encode(time))
+    return time.isoformat("T", "milliseconds")
+
+
+def _number(number: float | None) -> float | str:
     """To six places, in a third of the time that `round(number, 6)` takes."""
+    if number is None:
+        return ""
     return round(number * 1e6) / 1e6 if abs(number) < 1e9 else number
 
 
@@ -173,7 +185,7 @@ def _cell(value: object) -> object:
         case bool():
             return str(value).lower()
         case float():
-            return _rounded(value)
+            return _number(value)
         case str():
             return escape_cell(value)
     return value

@@ -1,5 +1,6 @@
 """Which passes an export holds, and where its files go."""
 
+import codecs
 import filecmp
 import itertools
 import logging
@@ -48,25 +49,23 @@ def choose_passes(passes: Sequence[ExportedPass], kind: str, *, verdicts: bool =
 
 def render(
     passes: Sequence[ExportedPass], kind: str, folder: Path | None = None, tracks: Sequence[Track] = ()
-) -> str:
-    """The export as one text, which will lie in `folder`."""
+) -> bytes | bytearray:
+    """The export as one text in UTF-8, which will lie in `folder`."""
     if kind == "csv":
         return to_csv(passes, folder)
     if kind == "geojson":
         labels = {each.event.event_id: each.label for each in passes if each.label}
-        return msgspec.json.encode(
-            to_geojson([*(each.event for each in passes), *tracks], labels=labels)
-        ).decode()
+        return msgspec.json.encode(to_geojson([*(each.event for each in passes), *tracks], labels=labels))
     if kind == "raven":
-        return to_raven(passes, folder)
+        return to_raven(passes, folder).encode(errors="replace")
     examples = [each.example for each in passes if each.example]
     if kind == "manifest":
-        return to_manifest(examples, folder)
+        return to_manifest(examples, folder).encode(errors="replace")
     if (count := len(by_recording(passes))) > 1:
         raise PassbyError(
             f"Audacity takes one label file for each of {count} recordings; give --output FOLDER"
         )
-    return to_audacity(examples)
+    return to_audacity(examples).encode(errors="replace")
 
 
 def write_export(
@@ -93,7 +92,7 @@ def write_export(
         passes = [_moved(each, places) for each in passes]
         if kind == "audacity":
             recordings = by_recording(passes).items()
-            texts = {Path(f"{path}.txt"): to_audacity(e for e, _ in own) for path, own in recordings}
+            texts = {Path(f"{path}.txt"): render([each for _, each in own], kind) for path, own in recordings}
         else:
             texts = {output / TABLE_NAMES[kind]: render(passes, kind, output, tracks)}
     if not overwrite and (taken := next((path for path in texts if path.exists()), None)):
@@ -107,7 +106,7 @@ def write_export(
             place.symlink_to(path)
     for path, text in texts.items():
         with write_atomically(path) as file:  # Excel needs the byte-order mark to read UTF-8
-            file.write(text.encode("utf-8-sig" if kind == "csv" else "utf-8", errors="replace"))
+            file.writelines([codecs.BOM_UTF8, text] if kind == "csv" else [text])
 
 
 def _under_verdicts(passes: Sequence[ExportedPass]) -> list[ExportedPass]:
