@@ -22,7 +22,7 @@ __all__ = ["Detector", "DetectorOptions", "Finding"]
 class Detector(PassObserver):
     """Finds, judges and measures passes in a stream of blocks. The findings do not depend on the block size.
 
-    To the observer it adds what builds on all earlier passes: the site's statistics, verdicts and numbers.
+    To the observer it adds what builds on all earlier passes: the site's statistics, and the events' numbers.
     """
 
     def __init__(
@@ -83,7 +83,7 @@ class Detector(PassObserver):
     def _findings(self, observed: ObservedPass) -> list[Finding]:
         event, model, verdict = observed.finding, self.model, None
         try:
-            verdict = self._verdict(observed)
+            verdict = self._site_verdict(observed)
         except Exception as error:
             self._note_failure(event.cpa_s, error)
         if not (observed.is_wanted or (verdict and verdict.target)):
@@ -105,17 +105,14 @@ class Detector(PassObserver):
             findings += self._announce(crossing, None)
         return findings
 
-    def _verdict(self, observed: ObservedPass) -> Verdict | None:
-        model, prior = self.model, self.statistics.target_share
-        if model is None or observed.scored is None:
-            return None
-        passed, evidence = observed.scored
-        if evidence is None:
+    def _site_verdict(self, observed: ObservedPass) -> Verdict | None:
+        model, verdict, passed = self.model, observed.finding.verdict, observed.unadapted
+        if model and passed:
             passed = self.statistics.adapted(passed)
-            evidence = model.evidence(passed)
-        if observed.finding.provisional:
-            return model.judge(evidence, prior=prior, threshold=model.early_threshold)
-        verdict = model.judge(evidence if passed.is_own.all() else evidence[passed.is_own], prior=prior)
+            verdict = model.judge(model.evidence(passed)[passed.is_own])
+        if not (model and verdict):
+            return None
+        verdict = model.with_prior(verdict, self.statistics.target_share or verdict.prior)
         if observed.is_traffic:
             self.statistics.add_vehicle(model, passed, verdict)
         return verdict

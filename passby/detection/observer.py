@@ -31,7 +31,7 @@ from passby.dsp.passes.finder import MEMORY, SIDE
 from passby.dsp.passes.passes import DOUBTFUL_ODDS, VEHICLE_ODDS
 from passby.dsp.passes.ticks import tick_analyser
 from passby.errors import PassbyError
-from passby.fusion.model import Evidence, Model
+from passby.fusion.model import Evidence, Model, Verdict
 from passby.parallel import made_ahead
 from passby.profile import Profile, load_profile
 from passby.site import Site, load_zone
@@ -58,10 +58,10 @@ class Scored(NamedTuple):
 
 
 class ObservedPass(msgspec.Struct, frozen=True):
-    """A provisional alert or a closed pass, with all that its verdict needs."""
+    """A provisional alert or a closed pass."""
 
-    finding: Finding  # `vehicle` goes by its sound and motion alone
-    scored: Scored | None
+    finding: Finding  # `vehicle` goes by its sound and motion alone, and any verdict has the profile's prior
+    unadapted: PassScans | None  # in place of a verdict, where they must first be adapted to the site
     early: Ruling | None  # of the pass's provisional alert
     is_wanted: bool = True  # whether it is an event even if it is no target
     is_traffic: bool = False  # whether it tells what the site's vehicles are like
@@ -235,7 +235,7 @@ class PassObserver:
                 if (ruling := self.ruling(alert)).alert:
                     self._early = ruling
                     alert = replace(alert, topic="alert", alerted=True, provisional=True, rule=ruling.rule)
-                    return [ObservedPass(alert, Scored(passed, seen), ruling)]
+                    return [ObservedPass(alert, None, ruling)]
         return []
 
     def _closed(self, cut: Cut, odds: float, scored: Scored | None) -> list[ObservedPass]:
@@ -248,5 +248,16 @@ class PassObserver:
         hidden = hidden_vehicles(cut, event.motion, site, self._vehicles_s) if is_vehicle else []
         if is_wanted := is_wanted or is_vehicle:
             self._vehicles_s += [event.cpa_s, *(each.cpa_s or 0 for each in hidden)]
-        event = replace(event, vehicle=is_vehicle, clip=cut.sound.clip(cut.window))
-        return [ObservedPass(event, scored, early, is_wanted, odds > VEHICLE_ODDS, hidden)]
+        verdict = self._verdict(scored, event.cpa_s) if scored else None
+        event = replace(event, vehicle=is_vehicle, verdict=verdict, clip=cut.sound.clip(cut.window))
+        unadapted = scored.passed if scored and scored.evidence is None else None
+        return [ObservedPass(event, unadapted, early, is_wanted, odds > VEHICLE_ODDS, hidden)]
+
+    def _verdict(self, scored: Scored, cpa_s: float) -> Verdict | None:
+        (passed, evidence), model = scored, self.model
+        try:
+            if model and evidence:
+                return model.judge(evidence if passed.is_own.all() else evidence[passed.is_own])
+        except Exception as error:
+            self._note_failure(cpa_s, error)
+        return None

@@ -54,8 +54,9 @@ class SiteStatistics(msgspec.Struct):
                 np.array(self.offset or 0.0) + step * weight / (self.weight + TRAINING_PASSES)
             ).tolist()
 
-    def add_vehicle(self, model: Model, adapted: PassScans, verdict: Verdict) -> None:
-        self.add_passage(adapted, model.ordinary_passage, is_target=verdict.target)
+    def add_vehicle(self, model: Model, adapted: PassScans | None, verdict: Verdict) -> None:
+        if adapted:
+            self.add_passage(adapted, model.ordinary_passage, is_target=verdict.target)
         self.llrs = [*self.llrs[1 - SHARE_PASSES :], min(max(model.calibrated(verdict.llr), -30), 30)]
         # Two steps of expectation maximization for the mixture of targets and clutter, from the last estimate.
         start, ratios = model.profile.fusion.prior, np.exp(-np.array(self.llrs))

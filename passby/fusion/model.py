@@ -141,13 +141,10 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
             return max(total - penalty, min(total, neutral - PENALTY_GAP))
         return min(total - penalty, neutral, 0.0) - UNKNOWN_GAP
 
-    def judge(
-        self, evidence: Evidence, *, prior: float | None = None, threshold: float | None = None
-    ) -> Verdict:
-        """The verdict on one or more scans. By default, with the profile's prior and the final threshold."""
-        llr = self.score(evidence)
+    def judge(self, evidence: Evidence, *, threshold: float | None = None) -> Verdict:
+        """The verdict on one or more scans, with the profile's prior. By default, against the final threshold."""
+        llr, prior = self.score(evidence), self.profile.fusion.prior
         threshold = self.threshold if threshold is None else threshold
-        prior = self.profile.fusion.prior if prior is None else prior
         types = evidence.mean(evidence.type_scores)
         label: str | None = self.agents[int(types.argmax())].name
         if llr <= threshold:
@@ -159,9 +156,18 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
             target=llr > threshold,
             label=label,
             scores=dict(zip(self.targets, (llr + types - log_sum_exp(types)).tolist(), strict=True)),
-            probability=0.5 + 0.5 * math.tanh((self.calibrated(llr) + math.log(prior / (1 - prior))) / 2),
+            probability=self._probability(llr, prior),
             prior=prior,
         )
+
+    def with_prior(self, verdict: Verdict, prior: float) -> Verdict:
+        """The same verdict where a share `prior` of passes are targets."""
+        return msgspec.structs.replace(
+            verdict, probability=self._probability(verdict.llr, prior), prior=prior
+        )
+
+    def _probability(self, llr: float, prior: float) -> float:
+        return 0.5 + 0.5 * math.tanh((self.calibrated(llr) + math.log(prior / (1 - prior))) / 2)
 
     def are_suspects(self, features: Floats) -> Bools:
         """Whether each scan is over the threshold by itself. Only a look that ends with one can alert."""

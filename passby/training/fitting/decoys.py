@@ -18,6 +18,7 @@ class Decoys:
         self._wanted, self._count = count, scipy.fft.next_fast_len(count, real=True)
         self._places = np.arange(self._count, dtype=float)
         self._frequencies_hz = scipy.fft.rfftfreq(self._count, 1 / rate_hz).astype(np.float32)
+        self._octaves = np.log2(np.maximum(self._frequencies_hz, 30) / 30)
 
     def any(self) -> Samples:
         """Wind; or noise, alone or with a second sound in it, and often with wind on the microphone."""
@@ -93,8 +94,7 @@ class Decoys:
         self, sound: Floats, tilt_db: tuple[float, float], ripple_db: float = 4, knots: int = 8
     ) -> Floats:
         """Filter with a random hump and ripple; `tilt_db` bounds the slope above the hump, per octave."""
-        rng = self._rng
-        octaves = np.log2(np.maximum(self._frequencies_hz, 30) / 30)
+        rng, octaves = self._rng, self._octaves
         top = math.log2(self._top_hz / 30)
         past_hump = octaves - rng.uniform(0, 0.7 * top)
         gain_db = rng.uniform(-3, 9) * np.minimum(past_hump, 0) + rng.uniform(*tilt_db) * np.maximum(
@@ -122,4 +122,4 @@ class Decoys:
         return np.asarray(np.interp(self._places, np.linspace(0, self._count, knots), factors))
 
     def _log_uniform(self, low: float, high: float) -> float:
-        return float(np.exp(self._rng.uniform(np.log(low), np.log(high))))
+        return math.exp(self._rng.uniform(math.log(low), math.log(high)))
