@@ -85,16 +85,19 @@ class _Filter:
         size, width = self._weights.shape
         held, tail = self._held, np.zeros(size * last, np.float32)
         if len(samples) < COPIED_SAMPLES or last:
-            pieces = [np.concatenate([held, samples, tail])]
+            samples = np.concatenate([held, samples, tail])
+            frames = frames_of(samples, size, self._hop)
+            rows = frames.copy() @ self._weights
         else:  # only the rows that begin in what is held need a copy
-            skipped = -len(held) % self._hop
-            pieces = [np.concatenate([held, samples[: skipped + size - self._hop]]), samples[skipped:]]
-        frames = [frames_of(piece, size, self._hop) for piece in pieces]
-        rows, apart = np.empty((sum(map(len, frames)), width), np.float32), math.ceil(size / self._hop)
-        for part, into in zip(frames, (rows[: len(frames[0])], rows[len(frames[0]) :]), strict=False):
+            skipped, apart = -len(held) % self._hop, math.ceil(size / self._hop)
+            head = frames_of(np.concatenate([held, samples[: skipped + size - self._hop]]), size, self._hop)
+            samples = samples[skipped:]
+            frames = frames_of(samples, size, self._hop)
+            rows = np.empty((len(head) + len(frames), width), np.float32)
+            rows[: len(head)] = head.copy() @ self._weights
             for first in range(apart):  # BLAS takes only rows that do not overlap
-                np.matmul(part[first::apart], self._weights, out=into[first::apart])
-        self._held = pieces[-1][len(frames[-1]) * self._hop :].copy()
+                np.matmul(frames[first::apart], self._weights, out=rows[len(head) + first :: apart])
+        self._held = samples[len(frames) * self._hop :].copy()
         return rows.ravel()
 
 
