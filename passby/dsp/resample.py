@@ -98,7 +98,7 @@ class _Filter:
             for first in range(apart):  # BLAS takes only rows that do not overlap
                 np.matmul(frames[first::apart], self._weights, out=rows[len(head) + first :: apart])
         self._held = samples[len(frames) * self._hop :].copy()
-        return rows.ravel()
+        return np.asarray(rows.ravel(), np.float32)
 
 
 @cache

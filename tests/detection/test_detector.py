@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from passby import Detector, PassbyError, load_model
 from passby.detection.detector import DetectorOptions
 from passby.detection.rules import Rule
+from passby.dsp.features.scans import Scanner
 from passby.dsp.loudness import measure_loudness
 from passby.fusion.model import Model
 from passby.training.simulator import STEREO_M, simulate_pass, simulate_stream, simulate_traffic
@@ -176,6 +177,29 @@ def test_a_provisional_alert_says_so_and_is_withdrawn_if_it_proves_wrong(model):
         ("event", 0),
     ]
     assert findings[2].alerted and not findings[2].verdict.target
+
+
+@pytest.mark.parametrize(("raised", "alerts"), [(0, True), (50, False)])
+def test_the_approach_is_scanned_only_if_it_could_alert(model, raised, alerts, monkeypatch):
+    threshold = model.threshold + raised
+    model = msgspec.structs.replace(model, threshold=threshold, early_threshold=threshold + 0.01)
+    slow = simulate_pass("tracked", seed=5, duration_s=40, cpa_s=20, distance_m=8, speed_kmh=25).samples
+    scanned, analyse = [], Scanner.analyse
+
+    def counted(scanner, frames, numbers):
+        scanned.append(len(frames))
+        return analyse(scanner, frames, numbers)
+
+    def outcome():
+        scanned.clear()
+        return [(each.topic, each.provisional, each.offset_s) for each in hear(model, [slow])], sum(scanned)
+
+    monkeypatch.setattr(Scanner, "analyse", counted)
+    screened, few = outcome()
+    monkeypatch.setattr(Model, "are_suspects", lambda _, features: np.ones(len(features), bool))
+    unscreened, many = outcome()
+    assert screened == unscreened
+    assert (screened[0][1], few < many) == (alerts, not alerts)
 
 
 def test_a_rule_alerts_with_no_model_and_names_itself():

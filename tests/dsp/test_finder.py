@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 from passby.dsp.passes.finder import PassFinder
 from passby.dsp.passes.networks import fitted_networks
 from passby.dsp.passes.passes import DOUBTFUL_ODDS, VEHICLE_ODDS
+from passby.dsp.passes.texture import texture_cues
+from passby.dsp.passes.ticks import tick_analyser
 from tests.dsp.sounds import RATE_HZ, road
 
 
@@ -95,3 +97,11 @@ def test_passes_are_ordered_and_causal_in_any_blocks_whatever_the_level_does(see
 
 def test_the_fitted_constants_stay_within_a_thousand():
     assert sum(network.weights.size + 1 for network in fitted_networks()) <= 1000
+
+
+@settings(max_examples=20)
+@given(spans=st.lists(st.tuples(st.integers(0, 200), st.integers(6, 96)), min_size=1, max_size=15))
+def test_textures_that_are_measured_together_are_as_they_would_be_alone(spans):
+    ticks = tick_analyser(RATE_HZ).analyse(road(20, [5, 8, 15], 0.3))
+    cores = [ticks[start : start + count] for start, count in spans]
+    np.testing.assert_allclose(texture_cues(cores), [texture_cues([each])[0] for each in cores], atol=1e-3)

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from passby.dsp.loudness import NoiseMeter, measure_loudness
+from passby.dsp.weighting import a_weighting_db
 
 # IEC 61672-1, Table 3: the A-weighting and class 1's limits, by the number of the third-octave band.
 TONES = {
@@ -47,6 +48,13 @@ def test_tones_are_within_class_1(rate_hz):
         if (hz := 10 ** (band / 10)) < 0.46 * rate_hz:
             heard = measure_loudness(0.5 * sine(hz, 1.5, rate_hz), rate_hz, 106.02, first=round(rate_hz / 2))
             assert under_db <= heard.exposure_db - 100 - weight_db <= over_db, hz
+
+
+@pytest.mark.parametrize("rate_hz", [8000, 16_000, 44_100, 48_000, 96_000])
+def test_tones_follow_the_standards_curve_closely(rate_hz):
+    tones_hz = np.geomspace(20, min(20_000, 0.46 * rate_hz), 25)
+    heard = [measure_loudness(sine(hz, 1.5, rate_hz), rate_hz, first=rate_hz // 2) for hz in tones_hz]
+    np.testing.assert_allclose([each.exposure_db for each in heard], a_weighting_db(tones_hz), atol=0.1)
 
 
 @pytest.mark.parametrize("rate_hz", [16_000, 44_100, 48_000])

@@ -35,10 +35,17 @@ def test_long_blocks_give_the_same_samples_as_short_ones(count):
     np.testing.assert_allclose(*results, atol=2e-6)
 
 
-@pytest.mark.parametrize("hz", [4100, 7000, 12_100, 15_000, 19_900, 23_000])
-def test_sound_above_the_new_band_is_100_db_down(hz):
-    tone = np.sin(2 * np.pi * hz * np.arange(24_000) / 48_000)
-    assert Resampler(48_000, 8000).push(tone)[200:].std() < 1e-5 * tone.std()
+@pytest.mark.parametrize("rate_hz", [32_000, 48_000, 96_000, 192_000])
+def test_sound_above_the_new_band_is_100_db_down(rate_hz):
+    for hz in np.geomspace(4100, 0.49 * rate_hz, 60):
+        tone = np.sin(2 * np.pi * hz * np.arange(rate_hz // 10) / rate_hz)
+        assert Resampler(rate_hz, 8000).push(tone)[200:].std() < 1e-5 * tone.std(), hz
+
+
+@pytest.mark.parametrize("channels", [None, 1, 2])
+def test_the_caller_may_reuse_a_block_that_needed_no_resampling(channels):
+    block = np.ones((100, channels or 1), np.float32)
+    assert not np.may_share_memory(Resampler(8000, 8000, channels).push(block), block)
 
 
 def test_a_48_khz_microphone_is_held_back_by_under_15_ms():
