@@ -60,7 +60,7 @@ class PassCutter:
         """Go on for another model, whose profile cuts passes alike."""
         self.profile, self._look_s = profile, profile.scans.hop_s if has_looks else None
         if self._sound:
-            self._sound.finder.look_s = self._look_s
+            self._sound.use(profile, look_s=self._look_s)
 
     def push(self, block: Multichannel) -> Iterator[list[Cut]]:
         return self.cut(self.prepare(block))

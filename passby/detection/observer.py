@@ -197,7 +197,7 @@ class PassObserver:
         if not (self.model and cuts):
             return {}
         try:
-            passes = scans_of(cuts, self.profile, self.model.are_suspects)
+            passes = scans_of(cuts, self.model.are_suspects)
             wanted = {
                 cut: passed
                 for cut, passed in zip(cuts, passes, strict=True)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from passby.arrays import Bools, Clip, Floats, PassScans, Samples, Scans
-from passby.dsp.features.scans import Scanner, scanner_for
+from passby.dsp.features.scans import scanner_for
 from passby.dsp.framing import Tape, frames_of, mirrored
 from passby.dsp.passes.finder import SIDE, PassFinder
 from passby.dsp.passes.passes import Pass
@@ -70,8 +70,8 @@ class Cut:
         """Of an open pass, only the newest."""
         return self.sound.scan_range(self.window)[-1 if self.found.is_open else 0 :]
 
-    def scans(self, profile: Profile) -> PassScans:
-        return scans_of([self], profile)[0]
+    def scans(self) -> PassScans:
+        return scans_of([self])[0]
 
     def look_ending_with(self, passed: PassScans, scan: int) -> Window:
         """The first look that ends with this one of its scans."""
@@ -82,9 +82,9 @@ class Cut:
 Screen = Callable[[Floats], Bools]  # from the features of the looks' newest scans, which are worth judging
 
 
-def scans_of(cuts: Sequence[Cut], profile: Profile, screen: Screen | None = None) -> list[PassScans]:
+def scans_of(cuts: Sequence[Cut], screen: Screen | None = None) -> list[PassScans]:
     """Of cuts that came together. One large batch costs less than many small ones."""
-    return cuts[0].sound.pass_scans(cuts, scanner_for(profile), screen) if cuts else []
+    return cuts[0].sound.pass_scans(cuts, screen) if cuts else []
 
 
 class UnbrokenSound:
@@ -125,6 +125,10 @@ class UnbrokenSound:
     def seconds(self, position: float) -> float:
         return self._start_s + position / self.rate_hz
 
+    def use(self, profile: Profile, *, look_s: float | None) -> None:
+        """Go on with other scans."""
+        self._scanner, self._scans, self.finder.look_s = scanner_for(profile), {}, look_s
+
     def push(self, frames: Samples, heard: int) -> list[Cut]:
         self._forget()
         self.channels = frames.shape[1]
@@ -153,9 +157,7 @@ class UnbrokenSound:
         clip = self.audio(window.start - lead, min(window.end + lead, window.ready))
         return clip._replace(samples=(clip.samples[:, 0] if self.channels == 1 else clip.samples).copy())
 
-    def pass_scans(self, cuts: Sequence[Cut], scanner: Scanner, screen: Screen | None) -> list[PassScans]:
-        if scanner is not self._scanner:
-            self._scanner, self._scans = scanner, {}
+    def pass_scans(self, cuts: Sequence[Cut], screen: Screen | None) -> list[PassScans]:
         looks = [[scans for _, scans in cut.long_looks] for cut in cuts]
         if screen and (newest := [scans[-1] for each in looks for scans in each]):
             self._scan({*newest, *(number for cut in cuts for number in cut.own_scans)})

@@ -13,9 +13,7 @@ def frames_of(values: Floats, size: int, hop: int) -> Floats:
     *outer, step = values.strides
     shape = (*values.shape[:-1], count, size)
     strides = (*outer, step * hop, step)
-    if (
-        values.flags.c_contiguous and values.size
-    ):  # a tenth of the time, and it is called for every small step
+    if values.flags.c_contiguous and values.size:  # `as_strided` takes several times as long
         return np.ndarray(shape, values.dtype, values.data.toreadonly(), 0, strides)
     return np.lib.stride_tricks.as_strided(values, shape, strides, writeable=False)
 

@@ -1,6 +1,6 @@
 """The A-weighting of IEC 61672-1, and the energy that it lets through in each few milliseconds.
 
-It is a recursive filter. Run sample by sample, that costs more than the rest of a replay, so it is run as
+Its high-pass is a recursive filter. Sample by sample, that costs more than the rest of a replay, so it is run as
 matrix products: a row of samples adds to the filter's state, and the state adds to the next row's output.
 """
 

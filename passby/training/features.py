@@ -54,7 +54,7 @@ def scan_recording(
 
     for cuts in cutter.cut_all(checked(recording, profile).multichannel()):
         wanted = [cut for cut in cuts if is_wanted(cut.found)]
-        for cut, passed in zip(wanted, scans_of(wanted, profile), strict=True):
+        for cut, passed in zip(wanted, scans_of(wanted), strict=True):
             yield PassFeatures(*_own(passed), families, *cut.times_s)
 
 

@@ -23,7 +23,7 @@ def closed(profile, rate_hz, blocks):
     """The times and the mean scan of each pass."""
     cuts = chain.from_iterable(PassCutter(profile, rate_hz, has_looks=True).cut_all(blocks))
     return [
-        (*cut.times_s, cut.scans(profile).scans.level_db.mean(), cut.found.is_distinct)
+        (*cut.times_s, cut.scans().scans.level_db.mean(), cut.found.is_distinct)
         for cut in cuts
         if not cut.found.is_open
     ]

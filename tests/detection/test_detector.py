@@ -202,6 +202,17 @@ def test_the_approach_is_scanned_only_if_it_could_alert(model, raised, alerts, m
     assert (screened[0][1], few < many) == (alerts, not alerts)
 
 
+def test_a_model_with_other_scans_takes_over_an_open_pass(model):
+    replace = msgspec.structs.replace
+    other = replace(model, profile=replace(model.profile, scans=replace(model.profile.scans, hop_s=1.024)))
+    slow = simulate_pass("tracked", seed=5, duration_s=40, cpa_s=20, distance_m=8, speed_kmh=25).samples
+    detector = Detector(replace(model, early_threshold=1000), rate_hz=RATE_HZ)
+    findings = detector.push(slow[: 19 * RATE_HZ]) + detector.swap(other)
+    findings += detector.push(slow[19 * RATE_HZ :]) + detector.flush()
+    assert detector.last_error is None
+    assert findings[-1].verdict.llr == pytest.approx(hear(other, [slow])[-1].verdict.llr, abs=1e-3)
+
+
 def test_a_rule_alerts_with_no_model_and_names_itself():
     detector = Detector(
         None, rate_hz=RATE_HZ, options=DetectorOptions(rules=[Rule(name="loud", over_db=-22)])

@@ -63,7 +63,7 @@ def classify_recording(
 
     for cut in (max(cuts, key=lambda cut: cut.found.peak_db) for cuts in cutter.cut_all(blocks()) if cuts):
         if found is None or cut.found.peak_db > found.peak_db:
-            found, passed = cut.found, None if fixed else cut.scans(profile)
+            found, passed = cut.found, None if fixed else cut.scans()
             event = replace(meter.measure(cut, cut.window, site or Site()), clip=cut.sound.clip(cut.window))
     if passed is None:  # as the paper cuts it; also where no sound between two silences lasts a whole scan
         clip, cpa_s, passed = fixed.flush() if fixed else loudest_part(recording, profile)

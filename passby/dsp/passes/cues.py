@@ -1,4 +1,4 @@
-"""What tells one vehicle from two, and a vehicle from other sounds, in wideband ticks.
+"""What tells one vehicle from two, and how a sound rises and falls, in wideband ticks.
 
 All cues are differences of levels, so gain cancels. Each function takes ticks and their smoothed level.
 """

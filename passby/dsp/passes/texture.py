@@ -54,10 +54,8 @@ def texture_cues(cores: Sequence[Ticks]) -> list[Floats]:
 class _Cores:
     def __init__(self, cores: Sequence[Ticks]) -> None:
         self.ticks, self.counts = Ticks.join(cores), np.array(list(map(len, cores)))
-        self.starts, self.owners = (
-            self.counts.cumsum() - self.counts,
-            np.arange(len(cores)).repeat(self.counts),
-        )
+        self.starts = self.counts.cumsum() - self.counts
+        self.owners = np.arange(len(cores)).repeat(self.counts)
         self._places = np.arange(len(self.owners)) - self.starts[:, None]
 
     def within(self, starts: Ints | int, stops: Ints) -> Floats:

@@ -179,7 +179,7 @@ def _hear(
     return [
         _FoundPass(*cut.times_s, cut.found.peak_db, passed)
         for cuts in (list(filter(is_wanted, each)) for each in cutter.cut_all(blocks))
-        for cut, passed in zip(cuts, scans_of(cuts, profile), strict=True)
+        for cut, passed in zip(cuts, scans_of(cuts), strict=True)
     ]
 
 
