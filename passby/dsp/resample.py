@@ -15,7 +15,7 @@ QUALITY = "MQ"  # exact to 16 bits, and it holds back half as much audio as high
 WHOLE_RATIOS = range(4, 25, 2)  # such as 32, 48, 96 and 192 kHz to 8
 # The two filters' half-lengths, at twice the new rate. Ripple and aliases are 100 dB down.
 WIDE_REACH, SHARP_REACH = 5.5, 160
-COPIED_SAMPLES = 50_000
+COPIED_SAMPLES, CACHED_SAMPLES = 50_000, 25_000
 LONG_BLOCK = 81_000  # output samples: at 8 kHz, more than a microphone's backlog can hold
 
 
@@ -82,23 +82,31 @@ class _Filter:
 
     def resample_chunk(self, samples: Samples, last: bool) -> Samples:
         """The `last` block's output runs on past the input's end."""
-        size, width = self._weights.shape
-        held, tail = self._held, np.zeros(size * last, np.float32)
+        size, held = len(self._weights), self._held
         if len(samples) < COPIED_SAMPLES or last:
-            samples = np.concatenate([held, samples, tail])
+            samples = np.concatenate([held, samples, np.zeros(size * last, np.float32)])
             frames = frames_of(samples, size, self._hop)
             rows = frames.copy() @ self._weights
         else:  # only the rows that begin in what is held need a copy
-            skipped, apart = -len(held) % self._hop, math.ceil(size / self._hop)
+            skipped = -len(held) % self._hop
             head = frames_of(np.concatenate([held, samples[: skipped + size - self._hop]]), size, self._hop)
             samples = samples[skipped:]
             frames = frames_of(samples, size, self._hop)
-            rows = np.empty((len(head) + len(frames), width), np.float32)
+            rows = np.empty((len(head) + len(frames), self._weights.shape[1]), np.float32)
             rows[: len(head)] = head.copy() @ self._weights
-            for first in range(apart):  # BLAS takes only rows that do not overlap
-                np.matmul(frames[first::apart], self._weights, out=rows[len(head) + first :: apart])
+            self._multiply(frames, rows[len(head) :])
         self._held = samples[len(frames) * self._hop :].copy()
         return np.asarray(rows.ravel(), np.float32)
+
+    def _multiply(self, frames: Floats, rows: Floats) -> None:
+        """BLAS takes only frames that do not overlap, so they go by turns, in batches that stay in the cache."""
+        size, width = self._weights.shape
+        turns = math.ceil(size / self._hop)
+        each = max(1, CACHED_SAMPLES // (turns * self._hop))
+        count = len(frames) // (each * turns) * each * turns
+        batches = frames[:count].reshape(-1, each, turns, size).swapaxes(1, 2)
+        np.matmul(batches, self._weights, out=rows[:count].reshape(-1, each, turns, width).swapaxes(1, 2))
+        rows[count:] = frames[count:].copy() @ self._weights
 
 
 @cache
