@@ -122,7 +122,9 @@ class Follower:
         if self._first_behind() not in (None, reply.epoch) or any(
             reply.after.get(topic, math.inf) > cursor.seen for topic, cursor in cursors.items()
         ):
-            epoch.behind = True  # something is to be fetched before this page
+            # Something is to be fetched before this page. If it has nothing new, it answers a repeated request,
+            # and asking for it again would keep two epochs waiting for each other.
+            epoch.behind |= any(reply.through.get(t, math.inf) > cursor.seen for t, cursor in cursors.items())
             return
         yield from self._read_page(reply, now_s)
         if not reply.more and not epoch.verified:

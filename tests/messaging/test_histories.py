@@ -61,6 +61,7 @@ class Histories(RuleBasedStateMachine):
     def start_subscriber(self):
         self.cursors = CursorFile(self.folder / "cursor.json", [self.address])
         self.follower = Follower("s", self.cursors[self.address], ["alert"], started_s=self.now_s)
+        self.replies = []
         self.health()
 
     def hears(self, message):
@@ -90,9 +91,17 @@ class Histories(RuleBasedStateMachine):
 
     @precondition(lambda self: self.is_connected)
     @rule()
-    def fetch(self):
+    def ask(self):
+        """On a slow link, a request is repeated before its reply has come."""
         if request := self.follower.request(self.now_s):
-            reply = msgspec.json.decode(encode(catch_up.answer(request, self.store)), type=catch_up.Reply)
+            self.replies.append(encode(catch_up.answer(request, self.store)))
+
+    @precondition(lambda self: self.is_connected)
+    @rule()
+    def fetch(self):
+        self.ask()
+        if self.replies:
+            reply = msgspec.json.decode(self.replies.pop(0), type=catch_up.Reply)
             self.received += self.follower.on_reply(reply, self.now_s)
 
     @rule()
@@ -184,6 +193,22 @@ class Histories(RuleBasedStateMachine):
             self.restores or self.is_damaged
         ):  # with those, a message in doubt may be counted and still come
             assert self.lost + self.follower.lost == 0 and not missing
+
+
+@pytest.mark.parametrize("repeats", range(4))
+def test_catching_up_across_a_new_journal_ends_although_requests_were_repeated(repeats):
+    history = Histories()
+    history.begin_with_a_past(0, restart=False)
+    history.cut_or_mend_the_link()
+    history.alert(2)
+    history.corrupt(page=0, row=None)
+    history.alert(1)
+    history.cut_or_mend_the_link()
+    history.health()
+    for _ in range(repeats):
+        history.ask()
+    history.teardown()
+    assert [alert.event_id for alert in history.received] == ["<0>", "<1>", "<2>"]
 
 
 TestEveryAlertComesOnceOrIsCountedAsLost = Histories.TestCase
