@@ -9,9 +9,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 Samples = NDArray[np.float32]  # audio, (frames,) or (frames, channels), of full scale 1.0
+Frames = NDArray[Any]  # audio as it was recorded: integers that fill their type, or floats of full scale 1.0
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
+
+
+def to_float(values: Frames) -> Samples:
+    """Contiguous float32 of full scale 1.0. NaN is kept."""
+    if values.dtype.kind == "f":
+        with np.errstate(over="ignore", invalid="ignore"):
+            return np.ascontiguousarray(values, dtype=np.float32)
+    samples: Samples = values.astype(np.float32, order="C")
+    samples *= np.float32(2.0 ** (1 - 8 * values.itemsize))
+    return samples - np.float32(1) if values.dtype.kind == "u" else samples
 
 
 class Clip(NamedTuple):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from passby.audio.channels import Frames
+from passby.arrays import Frames
 from passby.audio.formats.source import Source, Warn
 from passby.errors import PassbyError
 

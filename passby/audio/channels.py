@@ -2,14 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from passby.arrays import Samples
-
-Frames = NDArray[Any]  # (frames, channels): integers that fill their type, or floats of full scale 1.0
+from passby.arrays import Frames, Samples, to_float
 
 MAX_SAMPLE = 2.0**32  # float files may hold raw counts; anything larger is damage
 
@@ -18,7 +15,7 @@ MAX_SAMPLE = 2.0**32  # float files may hold raw counts; anything larger is dama
 class Multichannel:
     """A block as it was recorded. Each view is converted when it is first asked for, and may share memory."""
 
-    raw: Frames
+    raw: Frames  # (frames, channels)
     heard: int = 0  # the column of the channel that is heard
 
     def __len__(self) -> int:
@@ -35,25 +32,18 @@ class Multichannel:
     @property
     def frames(self) -> Samples:
         """Every channel: (frames, channels) of full scale 1.0."""
-        return np.column_stack(list(map(self.channel, range(self.raw.shape[1]))))
+        return np.column_stack([to_float(self.channel(column)) for column in range(self.raw.shape[1])])
 
-    def kept_mono(self) -> Samples:
-        """`mono`, safe from whatever its source does with the block's memory later."""
-        return self.mono.copy() if np.may_share_memory(self.mono, self.raw) else self.mono
-
-    def channel(self, column: int) -> Samples:
-        """In those that are not heard, an invalid sample is 0."""
+    def channel(self, column: int) -> Frames:
+        """Integers are left as they are. In floats that are not heard, an invalid sample is 0."""
+        if self.raw.dtype.kind != "f":
+            return self.raw[:, column]
         return self.mono if column == self.heard else to_valid_float(self.raw[:, column])
 
-
-def to_float(values: Frames) -> Samples:
-    """Contiguous float32 of full scale 1.0. NaN is kept."""
-    if values.dtype.kind == "f":
-        with np.errstate(over="ignore", invalid="ignore"):
-            return np.ascontiguousarray(values, dtype=np.float32)
-    samples: Samples = values.astype(np.float32, order="C")
-    samples *= np.float32(2.0 ** (1 - 8 * values.itemsize))
-    return samples - np.float32(1) if values.dtype.kind == "u" else samples
+    def kept_channel(self) -> Frames:
+        """The one that is heard, safe from whatever its source does with the block's memory later."""
+        values = self.channel(self.heard)
+        return values.copy() if np.may_share_memory(values, self.raw) else values
 
 
 def to_valid_float(values: Frames) -> Samples:

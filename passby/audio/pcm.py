@@ -11,7 +11,7 @@ from typing import BinaryIO, cast
 
 import numpy as np
 
-from passby.audio.channels import Frames
+from passby.arrays import Frames
 from passby.audio.formats.source import Warn, block_frames
 from passby.audio.pcm_check import better_format
 from passby.audio.picker import ChannelPicker, heard_blocks

@@ -5,7 +5,7 @@ from statistics import median
 
 import numpy as np
 
-from passby.audio.channels import Frames, to_float
+from passby.arrays import Frames, to_float
 
 WINDOW_S, WINDOWS = 3.0, 3
 PACE_TOLERANCE = 0.04  # 44.1 and 48 kHz are 8% apart

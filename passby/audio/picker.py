@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from passby.arrays import Bools, Floats, Samples
-from passby.audio.channels import Frames, Multichannel, is_valid, repaired, to_valid_float
+from passby.arrays import Bools, Floats, Frames, Samples
+from passby.audio.channels import Multichannel, is_valid, repaired, to_valid_float
 from passby.audio.levels import is_flat
 from passby.errors import PassbyError
 
@@ -149,7 +149,7 @@ def heard_blocks(
                 block, invalid = repaired(block, np.float32(0) if last is None else last[0]), True
                 warn("has NaN or infinite samples, which were replaced")
             has_sound = has_sound or not is_flat(block.mono, after=last)
-            last = block.mono[-1:].copy()
+            last = block[-1:].mono.copy()
             yield block
     if last is None:
         raise PassbyError(f"{name}: empty: it holds no samples")

@@ -9,8 +9,8 @@ from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
-from passby.arrays import Samples
-from passby.audio.channels import Frames, Multichannel
+from passby.arrays import Frames, Samples
+from passby.audio.channels import Multichannel
 from passby.audio.folders import recordings_under
 from passby.audio.formats.decoders import open_source
 from passby.audio.formats.source import CUT_OFF, DAMAGED, Source, block_frames
@@ -75,7 +75,7 @@ def open_recording(
     """
     name = str(path)
     header, source = open_source(path)
-    size = block_frames(source.rate_hz, source.channels, name=name)
+    size = block_frames(source.rate_hz, source.channels, name=name, sample_bytes=source.sample_bytes)
     first, count = _span(source, start_s, end_s, name)
     new_picker = partial(
         ChannelPicker, source.channels, channel, rate_hz=source.rate_hz, name=name, start_s=start_s

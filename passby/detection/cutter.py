@@ -117,7 +117,7 @@ class _Input:
         frames = self._resampler.push_channels(map(block.channel, range(self.channels)))
         if not np.isfinite(frames).all():
             raise PassbyError("the audio has NaN or infinite samples")
-        gaps = self._silences.push(block.mono)
+        gaps = self._silences.push(block.channel(block.heard))
         return self._bridged(frames, gaps, self._silences.repeats_from, self._silences.count)
 
     def flush(self) -> list[Clip | None]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from passby.arrays import Samples
+from passby.arrays import Frames
 from passby.detection.findings import NO_MOTION, Finding
 from passby.detection.motion import Motion, measure_motion, span_s
 from passby.detection.sound import Cut, Window
@@ -26,7 +26,7 @@ class PassMeter:
         self._rate_hz, self._start_s = rate_hz, start_s
         self._tape = Tape()  # at the input's own rate, since loudness is over its whole band
 
-    def hear(self, samples: Samples, *, needed_from_s: float) -> None:
+    def hear(self, samples: Frames, *, needed_from_s: float) -> None:
         """It keeps the samples, until no pass can begin among them."""
         self._tape.forget_before(self._position(needed_from_s - LEAD_S))
         self._tape.append(samples)

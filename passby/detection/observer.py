@@ -15,9 +15,9 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from passby.arrays import PassScans, Samples, Scans
+from passby.arrays import Frames, PassScans, Samples, Scans
 from passby.audio.channels import Multichannel
-from passby.audio.formats.source import MAX_CHANNELS
+from passby.audio.formats.source import BLOCK_S, MAX_CHANNELS
 from passby.detection.cutter import PassCutter, PreparedBlock
 from passby.detection.density import DensityMeter
 from passby.detection.findings import Finding
@@ -40,7 +40,6 @@ log = logging.getLogger(__name__)
 
 MOVING_ODDS = -4.0  # with these or better, a sound that sweeps past the microphones is a vehicle
 BUSY_VEHICLES, BUSY_S, BUSY_ODDS, SURE_ODDS = 3, 60.0, 1.0, 2.0
-MAX_BLOCK_S = 60.0  # longer blocks are taken in parts, which bounds the working memory
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -136,20 +135,20 @@ class PassObserver:
         log.error("a pass at %.1f s could not be scored: %r", time_s, error)
         self.last_error = error
 
-    def _prepare(self, samples: Samples | Multichannel) -> Iterator[tuple[Samples, PreparedBlock]]:
+    def _prepare(self, samples: Samples | Multichannel) -> Iterator[tuple[Frames, PreparedBlock]]:
         """With the heard channel as it came, for loudness."""
         if not isinstance(block := samples, Multichannel):
             frames = np.array(samples, np.float32)
             if frames.ndim not in (1, 2) or frames.shape[1:] > (MAX_CHANNELS,):
                 raise PassbyError(f"a block is shaped (frames,) or (frames, channels), not {frames.shape}")
             block = Multichannel(frames[:, None] if frames.ndim == 1 else frames, 0)
-        step = round(MAX_BLOCK_S * self._rate_hz)
+        step = round(BLOCK_S * self._rate_hz)  # longer blocks are taken in parts, which bounds the memory
         parts = (
             [block] if len(block) <= step else (block[at : at + step] for at in range(0, len(block), step))
         )
-        return ((part.kept_mono(), self.cutter.prepare(part)) for part in parts)
+        return ((part.kept_channel(), self.cutter.prepare(part)) for part in parts)
 
-    def _observe_block(self, prepared: tuple[Samples, PreparedBlock]) -> list[ObservedPass]:
+    def _observe_block(self, prepared: tuple[Frames, PreparedBlock]) -> list[ObservedPass]:
         source, block = prepared
         self._meter.hear(source, needed_from_s=self.cutter.earliest_s)
         return [each for cuts in self.cutter.cut(block) for each in self._observe(cuts)]

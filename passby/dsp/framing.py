@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from passby.arrays import Floats, Ints, Samples
+from passby.arrays import Floats, Frames, Ints, Samples, to_float
 
 
 def frames_of(values: Floats, size: int, hop: int) -> Floats:
@@ -74,14 +74,14 @@ class Tape:
     """The recent past of a stream, addressed by sample count."""
 
     def __init__(self) -> None:
-        self._blocks: list[tuple[int, Samples]] = []
+        self._blocks: list[tuple[int, Frames]] = []
         self.end = 0
 
     @property
     def start(self) -> int:
         return self._blocks[0][0] if self._blocks else self.end
 
-    def append(self, samples: Samples) -> None:
+    def append(self, samples: Frames) -> None:
         self._blocks.append((self.end, samples))
         self.end += len(samples)
 
@@ -90,7 +90,7 @@ class Tape:
         parts = []
         for first, block in reversed(self._blocks):
             if first < end:
-                parts.append(block[max(0, start - first) : end - first])
+                parts.append(to_float(block[max(0, start - first) : end - first]))
             if first <= start:
                 break
         return parts[0] if len(parts) == 1 else np.concatenate(parts[::-1] or [np.empty(0, np.float32)])

@@ -1,13 +1,13 @@
 """Resampling to a profile's rate."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 
 import numpy as np
 import soxr
 
-from passby.arrays import Floats, Samples
+from passby.arrays import Floats, Frames, Samples, to_float
 from passby.dsp.framing import frames_of
 
 SAME_RATE = 1e-6  # relative; 1025.641 Hz is a rounded 40000 / 39 Hz
@@ -15,7 +15,7 @@ QUALITY = "MQ"  # exact to 16 bits, and it holds back half as much audio as high
 WHOLE_RATIOS = range(4, 25, 2)  # such as 32, 48, 96 and 192 kHz to 8
 # The two filters' half-lengths, at twice the new rate. Ripple and aliases are 100 dB down.
 WIDE_REACH, SHARP_REACH = 5.5, 160
-COPIED_SAMPLES, CACHED_SAMPLES = 50_000, 25_000
+COPIED_SAMPLES, CACHED_SAMPLES, CHUNK_SAMPLES = 50_000, 25_000, 200_000
 LONG_BLOCK = 81_000  # output samples: at 8 kHz, more than a microphone's backlog can hold
 
 
@@ -27,27 +27,40 @@ class Resampler:
         ratio = from_hz / to_hz
         # One for each channel: soxr takes half as long again over interleaved ones.
         self._streams = [
-            _Decimator(int(ratio))
-            if ratio in WHOLE_RATIOS
-            else soxr.ResampleStream(from_hz, to_hz, 1, quality=QUALITY)
+            _Decimator(int(ratio)) if ratio in WHOLE_RATIOS else _Soxr(from_hz, to_hz)
             for _ in range(0 if math.isclose(ratio, 1, rel_tol=SAME_RATE) else self._channels)
         ]
 
     def push(self, samples: Samples) -> Samples:
         return self.push_channels(np.asarray(samples).reshape(len(samples), self._channels).T)
 
-    def push_channels(self, columns: Iterable[Samples], *, last: bool = False) -> Samples:
+    def push_channels(self, columns: Iterable[Frames], *, last: bool = False) -> Samples:
         """A block as one array for each channel."""
-        converted = [np.ascontiguousarray(column, np.float32) for column in columns]
         if self._streams:
-            converted = [
-                each.resample_chunk(c, last) for each, c in zip(self._streams, converted, strict=True)
-            ]
+            converted = [each.push(c, last) for each, c in zip(self._streams, columns, strict=True)]
+        else:
+            converted = list(map(to_float, columns))
         frames = converted[0] if len(self._streams) == 1 else np.stack(converted, axis=1)
         return frames.reshape(-1, *self._shape)
 
     def flush(self) -> Samples:
         return self.push_channels(np.empty((self._channels, 0), np.float32), last=True)
+
+
+def _in_chunks(resample: Callable[[Samples, bool], Samples], samples: Frames, last: bool) -> Samples:
+    """A long block is made floats a chunk at a time, so that they are still in the cache when they are used."""
+    if len(samples) <= CHUNK_SAMPLES:
+        return resample(to_float(samples), last)
+    chunks = np.array_split(samples, math.ceil(len(samples) / CHUNK_SAMPLES))
+    return np.concatenate([resample(to_float(each), last and each is chunks[-1]) for each in chunks])
+
+
+class _Soxr:
+    def __init__(self, from_hz: float, to_hz: float) -> None:
+        self._stream = soxr.ResampleStream(from_hz, to_hz, 1, quality=QUALITY)
+
+    def push(self, samples: Frames, last: bool) -> Samples:
+        return _in_chunks(self._stream.resample_chunk, samples, last)
 
 
 class _Decimator:
@@ -62,11 +75,12 @@ class _Decimator:
         self._sharp: soxr.ResampleStream | _Filter | None = None
         self._ratio, self._owed = ratio, ratio // 2  # input that has had no output, and a half to round it
 
-    def resample_chunk(self, samples: Samples, last: bool) -> Samples:
+    def push(self, samples: Frames, last: bool) -> Samples:
         if self._sharp is None and len(samples) > LONG_BLOCK * self._ratio:
             self._sharp = soxr.ResampleStream(2, 1, 1, quality=QUALITY)
         self._sharp = self._sharp or _Filter(_sharp_weights(), 2, SHARP_REACH)
-        output: Samples = self._sharp.resample_chunk(self._wide.resample_chunk(samples, last), last)
+        wide, sharp = self._wide.resample_chunk, self._sharp.resample_chunk
+        output = _in_chunks(lambda chunk, last: sharp(wide(chunk, last), last), samples, last)
         self._owed += len(samples)
         output = output[: self._owed // self._ratio]
         self._owed -= len(output) * self._ratio

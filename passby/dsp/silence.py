@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from passby.arrays import Ints, Samples
+from passby.arrays import Frames, Ints, Samples
 
 LEAST_GAP_S, LEAST_GAP_SAMPLES = 0.02, 32
 LONGEST_BRIDGE_S = 1.05
@@ -21,7 +21,7 @@ class SilenceFinder:
         self.count = 0
         self.repeats_from = 0  # where the run at the end begins, which may grow into a gap
 
-    def push(self, samples: Samples) -> list[Gap]:
+    def push(self, samples: Frames) -> list[Gap]:
         """The gaps that end in this block."""
         firsts, lasts = (places + self.count for places in self._changing_parts(samples))
         self.count += len(samples)
@@ -35,7 +35,7 @@ class SilenceFinder:
     def flush(self) -> list[Gap]:
         return [(self.repeats_from, self.count)] if self.count - self.repeats_from >= self._least else []
 
-    def _changing_parts(self, samples: Samples) -> tuple[Ints, Ints]:
+    def _changing_parts(self, samples: Frames) -> tuple[Ints, Ints]:
         """The first and last sample of parts that hold no long run. Between the parts, nothing changes."""
         least = self._least
         probes = samples[:: least // 4]

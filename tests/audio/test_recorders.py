@@ -154,6 +154,20 @@ def test_consecutive_files_are_one_stream_to_replay_but_not_to_classify(tmp_path
     assert len(list(classify(parts, model))) == len(parts)
 
 
+def test_a_pass_across_files_of_integers_and_floats_keeps_its_level(tmp_path):
+    sound = lap()
+    parts = write_parts(tmp_path / "parts", sound, [*range(len(sound) // RATE_HZ), len(sound) / RATE_HZ])
+    (expected,) = replay(parts)
+    for path in parts[::2]:
+        soundfile.write(path, soundfile.read(path)[0], RATE_HZ, "FLOAT")
+    (mixed,) = replay(parts)
+    assert (mixed.cpa_time, mixed.peak_db, mixed.exposure_db) == (
+        expected.cpa_time,
+        expected.peak_db,
+        expected.exposure_db,
+    )
+
+
 def test_only_one_recorders_files_join_and_only_where_their_times_meet(tmp_path):
     north, south = (
         write_parts(tmp_path, hiss(20), [0, 4.4, 9, 13], f"{{:%Y%m%d_%H%M%S}}_{name}.wav")

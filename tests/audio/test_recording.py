@@ -236,7 +236,7 @@ def test_memory_does_not_grow_with_the_length(tmp_path):
         return most
 
     minute = (sweep(60) * 32767).astype(np.int16)
-    assert peak(12) < 1.1 * peak(3)
+    assert peak(36) < 1.1 * peak(12)
 
 
 def test_folders_are_searched_for_recordings_only(tmp_path):

@@ -35,6 +35,18 @@ def test_long_blocks_give_the_same_samples_as_short_ones(count):
     np.testing.assert_allclose(*results, atol=2e-6)
 
 
+@pytest.mark.parametrize("rate_hz", [8000, 44_100, 48_000])
+def test_a_long_block_of_integers_gives_what_short_blocks_of_floats_do(rate_hz):
+    counts = np.random.default_rng(0).integers(-3000, 3000, (700_001, 2), np.int16)
+    whole, in_parts = Resampler(rate_hz, 8000, 2), Resampler(rate_hz, 8000, 2)
+    parts = map(in_parts.push, np.array_split(counts / 2**15, 30))
+    np.testing.assert_allclose(
+        np.concatenate([whole.push_channels(counts.T), whole.flush()]),
+        np.concatenate([*parts, in_parts.flush()]),
+        atol=2e-6,
+    )
+
+
 @pytest.mark.parametrize("rate_hz", [32_000, 48_000, 96_000, 192_000])
 def test_sound_above_the_new_band_is_100_db_down(rate_hz):
     for hz in np.geomspace(4100, 0.49 * rate_hz, 60):

@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
 
-from passby.audio.channels import Frames
+from passby.arrays import Frames
 from passby.audio.formats.source import DAMAGED, Source, Warn
 from passby.errors import PassbyError
 from passby.files import file_signature

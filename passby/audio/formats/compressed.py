@@ -14,7 +14,7 @@ import numpy as np
 from av.audio.stream import AudioStream
 from av.container import InputContainer
 
-from passby.audio.channels import Frames
+from passby.arrays import Frames
 from passby.audio.formats.source import CUT_OFF, DAMAGED, Source, Warn
 from passby.errors import PassbyError
 

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import soundfile
 
-from passby.audio.channels import Frames
+from passby.arrays import Frames
 from passby.audio.formats.source import DAMAGED, Source, Warn
 
 MAGICS = (b"RIFF", b"RIFX", b"RF64", b"riff", b"FORM", b"fLaC", b"caff", b".snd")
@@ -20,8 +21,12 @@ def open_lossless(path: Path) -> Source | None:
         with _open(path) as file:
             if file.frames >= UNKNOWN_LENGTH or not file.seekable() or file.subtype.startswith("MPEG"):
                 return None
-            read = partial(_read, path)
-            return Source(float(file.samplerate), file.channels, file.frames, read, file.copy_metadata())
+            # numpy turns 16-bit integers into floats six times faster than libsndfile does.
+            dtype = np.dtype("int16" if file.subtype == "PCM_16" else "float32")
+            read, tags = partial(_read, path, dtype.name), file.copy_metadata()
+            return Source(
+                float(file.samplerate), file.channels, file.frames, read, tags, sample_bytes=dtype.itemsize
+            )
     except soundfile.LibsndfileError:
         return None
 
@@ -31,10 +36,8 @@ def _open(path: Path) -> soundfile.SoundFile:
     return soundfile.SoundFile(os.open(path, os.O_RDONLY))
 
 
-def _read(path: Path, position: int, block_frames: int, warn: Warn) -> Iterator[Frames]:
+def _read(path: Path, dtype: str, position: int, block_frames: int, warn: Warn) -> Iterator[Frames]:
     with _open(path) as file:
-        # numpy turns 16-bit integers into floats six times faster than libsndfile does.
-        dtype = "int16" if file.subtype == "PCM_16" else "float32"
         try:
             if position:
                 file.seek(min(position, file.frames))

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from passby.audio.channels import Frames
+from passby.arrays import Frames
 from passby.audio.formats.headers import Header
 from passby.audio.formats.lossless import open_lossless
 from passby.audio.formats.source import Source, Warn

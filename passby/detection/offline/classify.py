@@ -56,7 +56,7 @@ def classify_recording(
 
     def blocks() -> Iterator[Multichannel]:
         for block in checked(recording, profile, progress).multichannel():
-            meter.hear(block.kept_mono(), needed_from_s=cutter.earliest_s)
+            meter.hear(block.kept_channel(), needed_from_s=cutter.earliest_s)
             if fixed:
                 fixed.push(block.mono)
             yield block

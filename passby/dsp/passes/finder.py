@@ -26,6 +26,7 @@ QUICK_FALL_DB, QUICK_S = 8.5, (1.1, 1.4)  # or this much in this time: it was cl
 # In ticks, so that all of it is eight times slower in the low band, as distant passes are.
 LEAST_AFTER, PATIENCE, SIDE, MEMORY = 12, 40, 160, 470
 DECISION_S, LULL_S = 0.256, 0.768  # a sensor sleeps between decisions, and longest while nothing can end
+BATCH_TICKS = 256  # more at once would not stay in the cache
 LOW_BAND_SPLIT_DB = 7.0  # one vehicle's lines fade and swell by nearly this much
 
 
@@ -108,7 +109,11 @@ class PassFinder:
             return []
         # Ticks are large, and copied with each block, so only the open pass's are kept.
         first = max(0, min(self._start.tick, self.count - DELAY), self.count - 3 * SIDE)
-        self._ticks = Ticks.join([self._ticks[first - self._first_tick :], self.analyser.analyse(self._held)])
+        step = BATCH_TICKS * self.analyser.size
+        batches = (self._held[at : at + step] for at in range(0, len(self._held), step))
+        self._ticks = Ticks.join(
+            [self._ticks[first - self._first_tick :], *map(self.analyser.analyse, batches)]
+        )
         self._first_tick, first = first, max(0, self.count - MEMORY - 2 * SIDE)
         self._level_db, self._first_level = self._level_db[first - self._first_level :], first
         self._held = self._held[len(self._held) // self.analyser.size * self.analyser.size :]
