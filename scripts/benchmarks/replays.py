@@ -20,7 +20,7 @@ from passby.fusion.calibration import Affine
 from scripts.benchmarks import plain
 from scripts.benchmarks.inputs import RATE_HZ, SITE, Inputs
 from scripts.benchmarks.rows import Rows, alone, faster, slower
-from scripts.benchmarks.timing import call, command, python
+from scripts.benchmarks.timing import by_turns, call, command, python
 
 
 def road_replay(inputs: Inputs) -> Rows:
@@ -31,7 +31,7 @@ def road_replay(inputs: Inputs) -> Rows:
 
     roads = {"mono": inputs.calm, "mono in a storm": inputs.storm, "simulated stereo": inputs.stereo(500)}
     for name, path in roads.items():
-        ours, base = (call(partial(work, path), runs=2) for work in (replay, plain.read_and_resample))
+        ours, base = by_turns(partial(replay, path), partial(plain.read_and_resample, path), runs=8)
         vehicles = [each for each in messages if each.topic == "event" and each.vehicle]
         delays_s = delays_s or [each.offset_s - each.cpa_s for each in vehicles]
         speeds = sum(each.speed_kmh is not None for each in vehicles)

@@ -34,6 +34,11 @@ def command(*arguments: object, runs: int = 1) -> Cost:
     return python("-m", "passby", *arguments, runs=runs)
 
 
+def by_turns(*works: Callable[[], object], runs: int) -> list[Cost]:
+    """So that a slow spell of the machine falls on all of them."""
+    return [min(costs) for costs in zip(*(list(map(call, works)) for _ in range(runs)), strict=True)]
+
+
 def call(work: Callable[[], object], *, runs: int = 1) -> Cost:
     def once() -> Cost:
         wall_s, cpu_s = time.monotonic(), time.process_time()
